@@ -1,0 +1,1 @@
+collections/ansible_collections/ops/cronlock/galaxy.yml
