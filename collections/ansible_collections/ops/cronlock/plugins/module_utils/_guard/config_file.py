@@ -1,0 +1,85 @@
+"""cronlock's config file is shell code, as the original's is, so a shell reads it."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+
+from .base import GuardError, printable, read_file, say
+
+SYSTEM_CONFIG = "/etc/cronlock.conf"
+_AS_IT_IS = '. "$0"'
+_WITHOUT_CARRIAGE_RETURNS = """eval "$(tr -d '\\r' <"$0")\""""
+# printf is built into every shell, so no password shows in the process list.
+_REPORT = """
+printf '%s\\0' {settings} >&9
+exec /bin/cat /proc/self/environ >&9
+"""
+_REPORT_FD = 9
+_SET_BY_THE_SHELL = (b"_", b"SHLVL", b"PWD", b"OLDPWD")
+
+
+class ConfigExit(Exception):
+    """The config file ran `exit`, which under the original is a way to keep a host from running jobs."""
+
+    def __init__(self, code: int) -> None:
+        self.code = code
+
+
+def find_config(named: str) -> str:
+    beside = os.path.join(os.path.dirname(os.path.realpath(sys.argv[0])), "cronlock.conf")
+    return os.path.abspath(named) if named else next(filter(os.path.lexists, (beside, SYSTEM_CONFIG)), "")
+
+
+class ConfigReader:
+    """Starts the shell at once, so that it works while the guard imports redis-py."""
+
+    def __init__(self, path: str, names: list[str], environment: dict[bytes, bytes]) -> None:
+        self._path, self._names, self._environment = path, names, environment
+        try:
+            load = _WITHOUT_CARRIAGE_RETURNS if b"\r\n" in read_file(path) else _AS_IT_IS
+        except OSError as error:
+            fix = ": list this user in the role's cronlock_config_readers" if isinstance(error, PermissionError) else ""
+            raise GuardError(
+                f"cannot read the config file {printable(path)} (CRONLOCK_CONFIG): {error.strerror}{fix}"
+            ) from error
+        report = _REPORT.format(settings=" ".join(f'"${{{name}-}}"' for name in names))
+        (self._report, report_end), (self._errors, errors_end) = os.pipe(), os.pipe()
+        os.set_inheritable(report_end, True)  # In case it has the very number that it is to be given.
+        shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+        streams = [
+            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+            (os.POSIX_SPAWN_DUP2, errors_end, 2),
+            (os.POSIX_SPAWN_DUP2, report_end, _REPORT_FD),
+        ]
+        # pylint: disable-next=ansible-bad-function  # This runs in the guard, where there is no module.
+        self._pid = os.posix_spawn(
+            shell, [shell, "-c", f"{load} 9>&-{report}", path], environment, file_actions=streams
+        )
+        os.close(report_end)
+        os.close(errors_end)
+
+    def result(self) -> tuple[dict[str, str], dict[bytes, bytes]]:
+        """The settings, and the job's environment with whatever the file exported."""
+        with open(self._report, "rb") as pipe:
+            fields = pipe.read().split(b"\0")
+        os.set_blocking(self._errors, False)
+        with open(self._errors, "rb") as pipe:
+            errors = os.fsdecode(pipe.read() or b"")
+        status = os.waitpid(self._pid, 0)[1]
+        # The shell's own words would quote the line, and with it perhaps a password.
+        mistake = re.search(rf"^{re.escape(self._path)}:(?: eval:)? (?:line )?(\d+):", errors, re.M)
+        if mistake:
+            raise GuardError(
+                f"the config file {printable(self._path)} has a mistake in line {mistake[1]}: write NAME=value with no "
+                "space around the =, and put a value with special characters in single quotes"
+            )
+        if errors:
+            say(errors.rstrip("\n"))
+        if len(fields) <= len(self._names):
+            raise ConfigExit(os.WEXITSTATUS(status))
+        exported = dict(field.partition(b"=")[::2] for field in fields[len(self._names) :] if field)
+        environment = {name: value for name, value in exported.items() if name not in _SET_BY_THE_SHELL}
+        environment.update((name, self._environment[name]) for name in _SET_BY_THE_SHELL if name in self._environment)
+        return dict(zip(self._names, map(os.fsdecode, fields))), environment
