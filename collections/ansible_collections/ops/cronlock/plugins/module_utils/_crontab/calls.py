@@ -1,0 +1,102 @@
+"""Finds the calls to solo, cronlock and flock that people have written by hand."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from .._guard.flags import split_flags
+from .._guard.keys import default_key
+from . import shell
+from .entry import CRONLOCK, SOLO, Lock
+
+FLOCK = "flock"
+_PROGRAMS = {"solo": SOLO, "solo.pl": SOLO, "cronlock": CRONLOCK, "flock": FLOCK}
+# Words after which another command's name may follow.
+_WRAPPERS = re.compile(
+    r"chronic|chrt|command|cronic|env|exec|ionice|nice|nohup|perl|runuser|setsid|stdbuf|su|sudo|taskset|time|timeout"
+    r"|(ba|da|z)?sh|\$SHELL|if|then|else|elif|do|[{!]"
+)
+# Commands that do none of a job's work, so that it is no fault to leave them outside its lock.
+_HARMLESS = re.compile(r"|cd|test|\[\[?|\.|source|export|umask|sleep|true|:|exit|logger|command|if|fi|done|\}")
+_DEEPEST_QUOTING = 3
+_MOST_WRAPPER_WORDS = 40
+
+
+@dataclass(frozen=True)
+class Call:
+    guard: str
+    program: shell.Word
+    flags: Mapping[str, str | None]
+    job: list[shell.Word]
+    assignments: list[shell.Word]  # Those for CRONLOCK_* variables in front of it.
+    lock: Lock | None  # None if there is none, or if only a shell could tell.
+    is_plain: bool  # It is neither quoted nor run by another program.
+    left_out: str  # A part of the line that runs whether or not the lock is free.
+
+
+def find_calls(text: str, environment: Mapping[str, str], depth: int = 0) -> list[Call]:
+    if depth > _DEEPEST_QUOTING or not any(name in text for name in _PROGRAMS):
+        return []
+    commands = shell.commands(text)
+    working = [command for command in commands if not _HARMLESS.fullmatch(_name_of(command))][:2]
+    calls: list[Call] = []
+    for command in commands:
+        name = _name_of(command)
+        if name in _PROGRAMS or _WRAPPERS.fullmatch(name):
+            calls += _calls_in(command, environment, _left_out(command, working), is_quoted=depth > 0)
+            for word in command.words:
+                if " " in word.value and word.value != word.raw:
+                    calls += find_calls(word.value, environment, depth + 1)
+    return calls
+
+
+def _name_of(command: shell.Command) -> str:
+    words = command.after_assignments()
+    return os.path.basename(words[0].value) if words else ""
+
+
+def _left_out(command: shell.Command, working: list[shell.Command]) -> str:
+    for other in working:
+        if other is not command:
+            return f"`{_name_of(other)}`"
+    for redirect, target in command.redirects:
+        if redirect.lstrip("0123456789&") in (">", ">|") and not target.startswith("/dev/"):
+            return f"`{redirect} {target}`, which empties that file,"
+    return ""
+
+
+def _calls_in(command: shell.Command, environment: Mapping[str, str], left_out: str, is_quoted: bool) -> Iterator[Call]:
+    for index, word in enumerate(command.words[:_MOST_WRAPPER_WORDS]):
+        guard = _PROGRAMS.get(os.path.basename(word.value))
+        if guard is None or word.is_assignment():
+            continue
+        before, after = command.words[:index], command.words[index + 1 :]
+        flags, rest = split_flags([word.value for word in after])
+        job = after[len(after) - len(rest) :]
+        if not job or (guard == SOLO and not {"port", "noport"} & set(flags)):
+            continue
+        assignments = [word for word in before if word.is_assignment() and word.raw.startswith("CRONLOCK_")]
+        lock = _port(flags) if guard == SOLO else _key(flags, assignments, environment, job)
+        is_plain = not is_quoted and all(word.is_assignment() for word in before)
+        yield Call(guard, word, flags, job, assignments, None if guard == FLOCK else lock, is_plain, left_out)
+
+
+def _port(flags: Mapping[str, str | None]) -> Lock | None:
+    port = flags.get("port") or ""
+    return Lock(SOLO, str(int(port))) if re.fullmatch(r"[0-9]{1,9}", port) and 0 < int(port) < 1 << 16 else None
+
+
+def _key(
+    flags: Mapping[str, str | None],
+    assignments: list[shell.Word],
+    environment: Mapping[str, str],
+    job: list[shell.Word],
+) -> Lock | None:
+    named = [word for word in assignments if word.raw.startswith("CRONLOCK_KEY=")][-1:]
+    key = flags.get("key") or (named[0].value.partition("=")[2] if named else environment.get("CRONLOCK_KEY"))
+    if not all(word.is_literal() for word in (named if key else job)):
+        return None
+    return Lock(CRONLOCK, key or default_key([word.value for word in job]))

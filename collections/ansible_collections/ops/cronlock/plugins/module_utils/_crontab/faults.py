@@ -1,0 +1,92 @@
+"""Lines that cron rejects, or accepts and never runs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from .._guard.schedule import FIELDS, REBOOT, BackwardRange, Schedule, ScheduleError
+from .dialect import BUSYBOX, DEBIAN, Dialect
+from .table import ASSIGNMENT, Row, Table
+
+
+class Fault(NamedTuple):
+    line_index: int
+    message: str
+    rejected: bool = True  # Else cron loads the line, but it cannot do what its author meant.
+
+
+def faults_of(table: Table, user_exists: Callable[[str], bool]) -> Iterator[Fault]:
+    rows = {row.index: row for row in table.rows}
+    for index, line in enumerate(table.lines):
+        if line.lstrip(" \t")[:1] in ("", "#"):
+            continue
+        if index in rows:
+            yield from _faults_of_job(rows[index], user_exists)
+        else:
+            yield from (Fault(index, message) for message in _faults_of_other_line(line, table.dialect))
+        if index == len(table.lines) - 1 and table.dialect is not BUSYBOX:
+            yield Fault(index, "the last line has no newline: add one")
+
+
+def why_dropped(table: Table, faults: list[Fault]) -> str:
+    """Why cron runs nothing in the table, if that is so."""
+    rejected = next((fault for fault in faults if fault.rejected), None)
+    if rejected and table.dialect is DEBIAN and not table.dropped:
+        line = f"line {rejected.line_index + 1}"
+        return f"{DEBIAN.name} ignores a whole file for one bad line, and in {line} {rejected.message}"
+    return table.dropped
+
+
+@lru_cache(maxsize=None)
+def schedule_of(text: str) -> Schedule | None:
+    """None if it has no ticks that could be foretold."""
+    try:
+        schedule = Schedule(text.lstrip("-"))
+    except ScheduleError:
+        return None
+    return schedule if schedule.ever_fires() else None
+
+
+def _faults_of_job(row: Row, user_exists: Callable[[str], bool]) -> Iterator[Fault]:
+    dialect = row.table.dialect
+    yield from (Fault(row.index, *fault) for fault in _faults_of_schedule(row.schedule, dialect))
+    if not user_exists(row.user):
+        yield Fault(row.index, f"there is no user {row.user!r}: create the user, or correct the line")
+    if dialect.excess(row.written):
+        yield Fault(row.index, f"the command is over {dialect.longest_command} bytes: move it into a script")
+    if row.written.endswith("\r"):
+        yield Fault(row.index, "the command ends in a carriage return: save the file with Unix line ends", False)
+
+
+@lru_cache(maxsize=None)
+def _faults_of_schedule(text: str, dialect: Dialect) -> list[tuple[str, bool]]:
+    if text == REBOOT:
+        return []
+    # cronie's extensions are no fault there. Debian cron reads up to a ~ or #, and skips the rest of the field.
+    plain = re.sub(r"(?<=\w)[~#]\S*", "", text) if dialect is DEBIAN else re.sub(r"\d*~\d*", "*", text.lstrip("-"))
+    faults = []
+    for field, value in zip(FIELDS, plain.split() if " " in plain else ()):
+        for part in value.split(","):
+            try:
+                field.parse(part)
+            except ScheduleError as error:
+                faults.append((str(error), not isinstance(error, BackwardRange)))
+    try:
+        return faults or ([] if Schedule(plain).ever_fires() else [(f"schedule {text!r} never fires", False)])
+    except ScheduleError as error:
+        return [(str(error), True)]
+
+
+def _faults_of_other_line(line: str, dialect: Dialect) -> Iterator[str]:
+    assignment = ASSIGNMENT.match(line)
+    if line.strip(" \t") == "\r":
+        yield "there is only a carriage return: save the file with Unix line ends"
+    elif assignment is None:
+        yield "there is neither a job nor NAME=value: correct the line, or comment it out"
+    elif not assignment["value"].strip() and dialect is DEBIAN:
+        yield f'{assignment["name"]} has no value: write {assignment["name"]}=""'
+    elif not re.fullmatch(r"""[^'"].*|"[^"]*"\s*|'[^']*'\s*|""", assignment["value"], re.S):
+        yield f"{assignment['name']} has text after its quotes, or an open quote: quote the whole value"

@@ -1,0 +1,13 @@
+"""The one exception that a task fails with. This module is private to the collection."""
+
+from __future__ import annotations
+
+
+class Refusal(Exception):
+    """Why a task cannot be done, and what to do about it, worded for the operator."""
+
+
+def shown(value: object) -> str:
+    """A value as a message quotes it."""
+    text = repr(str(value) if isinstance(value, str) else value)
+    return text if len(text) <= 120 else f"{text[:100]}... ({len(text)} characters)"
