@@ -1,0 +1,135 @@
+"""Works out the crontabs that a task asks for."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from .._crontab.adopted import original_command
+from .._crontab.dialect import BUSYBOX, Dialect, unescape
+from .._crontab.entry import AUTO, CRONLOCK, Entry, render
+from .._crontab.table import DISABLED, MARKER, PAUSED, Row, Table
+from .._refusal import Refusal, shown
+from .locks import assign_locks
+from .matching import Match, Matcher, set_of
+from .options import Request
+from .ports import Network
+
+
+@dataclass(frozen=True)
+class Change:
+    before: Table
+    after: Table
+
+
+@dataclass
+class Plan:
+    changes: list[Change] = field(default_factory=list)  # In the order in which to write them.
+    rows: list[Row] = field(default_factory=list)  # The wanted entries, as they will stand.
+    replaced: list[Row] = field(default_factory=list)  # The lines that go, or are written anew.
+    # Lines whose next run would not meet a run that is going now, each with its new entry.
+    relocked: list[tuple[Row, Entry]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+class Edits:
+    def __init__(self) -> None:
+        self.replaced: dict[str, dict[int, list[str]]] = defaultdict(dict)
+        self.added: dict[str, list[str]] = defaultdict(list)
+
+    def remove(self, row: Row) -> None:
+        self.replaced[row.table.path][row.index] = []
+        if row.marker == row.name:
+            self.replaced[row.table.path][row.index - 1] = []
+
+    def apply(self, table: Table) -> Table:
+        if not self.replaced.get(table.path) and table.path not in self.added:
+            return table
+        after = table.edited(self.replaced[table.path]).extended(self.added[table.path])
+        if after.text == table.text:
+            return table
+        return replace(after, exists=bool(table.owner or after.text.strip()))
+
+
+def plan_changes(request: Request, tables: Sequence[Table], network: Network) -> Plan:
+    matcher = Matcher(tables, request)
+    matches = [matcher.match(job) for job in request.jobs]
+    plan, edits = Plan(), Edits()
+    plan.replaced = [row for match in matches for row in match.rows] + (matcher.unlisted() if request.exclusive else [])
+    wanted = {match.job.name: (match, match.job.entry) for match in matches if match.job.entry}
+    entries = assign_locks(wanted, tables, set(plan.replaced), network)
+    for row in plan.replaced:
+        edits.remove(row)
+    for match in matches:
+        edits.replaced[match.table.path].update((index, []) for index in match.markers)
+        if match.job.entry:
+            entry = _place(match, entries[match.job.name], edits)
+            plan.relocked += ((row, entry) for row in match.rows if _is_relocked(row, entry))
+            match.warnings += _changes_of_meaning(match, entry)
+            match.warnings += (f"{row.where} runs the same command unguarded" for row in matcher.twins_of(match.job))
+        plan.warnings += (f"job {shown(match.job.name)}: {warning}" for warning in match.warnings)
+    after = {table.path: edits.apply(table) for table in tables}
+    # A move leaves its old table first: if the task is cut short, a missing job is safer than a twin.
+    sources = {row.table.path for match in matches for row in match.rows if row.table is not match.table}
+    changed = [Change(table, after[table.path]) for table in tables if after[table.path] is not table]
+    plan.changes = sorted(changed, key=lambda change: change.before.path not in sources)
+    targets = {match.table.path for match in matches}
+    marked = {(path, row.marker): row for path in targets for row in after[path].rows}
+    plan.rows = [marked[match.table.path, match.job.name] for match in matches if match.job.entry]
+    return plan
+
+
+def check_fits(written: str, dialect: Dialect) -> None:
+    if dialect.excess(written):
+        raise Refusal(
+            f"with its guard the line is {dialect.excess(written)} bytes too long for {dialect.name}, which takes "
+            f"{dialect.longest_command}: move the command into a script"
+        )
+    if dialect is BUSYBOX and "#" in written:
+        raise Refusal(f"{dialect.name} would cut the line at its '#': move the command into a script, or remove the #")
+
+
+def _place(match: Match, entry: Entry, edits: Edits) -> Entry:
+    table = match.table
+    row = match.rows[0] if match.rows and match.rows[0].table is table else None
+    index = row.index if row else match.markers[0] if match.markers else None
+    if entry.guard == CRONLOCK or entry.timeout == AUTO:
+        entry = replace(entry, zone=table.zone_of(table.environment_at(index)))
+    written = render(entry)
+    try:
+        check_fits(written, table.dialect)
+        if table.dialect is BUSYBOX and entry.name.endswith("\\"):
+            raise Refusal(f"{BUSYBOX.name} would join its marker to the next line: remove the \\ that ends its name")
+    except Refusal as error:
+        raise Refusal(f"job {shown(entry.name)}: {error}") from error
+    off = DISABLED if match.job.disabled else PAUSED if any(row.off == PAUSED for row in match.rows) else ""
+    if off == PAUSED:
+        match.warnings.append("it stays paused: resume it with the playbook ops.cronlock.resume")
+    lines = [MARKER + entry.name, off + table.head_for(entry.schedule, entry.user) + written]
+    if index is None:
+        edits.added[table.path] += lines
+    else:
+        edits.replaced[table.path][index] = lines
+    return entry
+
+
+def _is_relocked(row: Row, entry: Entry) -> bool:
+    stays_inside = row.entry is None and row.command.strip() == entry.command
+    return bool(row.locks) and not stays_inside and (row.locks[0] != entry.lock or row.user != entry.user)
+
+
+def _changes_of_meaning(match: Match, entry: Entry) -> list[str]:
+    row = match.previous
+    if row is None or set_of(row):
+        return []
+    written = original_command(row).strip()
+    meant = row.table.dialect.received(written)
+    if unescape(written, "%") != entry.command or meant == entry.command:
+        return []
+    cause = (
+        "the text after a bare % was its standard input"
+        if row.table.dialect.split_input(written)[1]
+        else (f"{row.table.dialect.name} changed its backslashes")
+    )
+    return [f"it changes meaning. Before, {cause}; now the shell gets the command as typed. Check that this is right"]
