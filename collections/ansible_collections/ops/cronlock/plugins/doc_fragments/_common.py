@@ -1,0 +1,43 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Options that several modules share. This fragment is private to the collection."""
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options: {}
+requirements:
+  - Linux, with Python 3.8 or later
+"""
+
+    BIN_DIR = r"""
+options:
+  bin_dir:
+    description:
+      - Where the guards are installed. The default is V(/usr/local/bin) for root, and V(~/.local/bin) otherwise.
+    type: path
+"""
+
+    CRON_FILES = r"""
+options:
+  cron_files:
+    description:
+      - Files in the format of C(/etc/crontab) to read as well, for those that are kept outside C(/etc/cron.d).
+    type: list
+    elements: path
+    default: []
+"""
+
+    RECORDS = r"""
+options:
+  alert_after:
+    description:
+      - After this many runs in a row were skipped for overlap, the guard prints one message that names the holder,
+        which cron mails. The default is 5, and V(0) turns it off.
+    type: raw
+  metrics_dir:
+    description:
+      - A folder that the Prometheus node exporter's textfile collector reads. Each job keeps one file there.
+    type: path
+"""

@@ -1,0 +1,101 @@
+"""The steps of cronlock_config."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import stat
+
+from .._crontab.entry import CRONLOCK
+from .._guard.base import GuardError
+from .._guard.settings import DEFAULTS, SECRETS, SWITCHES, Settings
+from .._host import files, readers, users
+from .._host.crontabs import Crontabs
+from .._host.lock import host_lock
+from .._plan import values
+from .._refusal import Refusal, shown
+from .results import Params, Result
+
+HEADER = "# Managed by the Ansible role ops.cronlock.cronlock, which will overwrite any change.\n"
+# In a config file, these would apply to every job.
+_PER_LAUNCH = ("KEY", "RESET", "NOW")
+
+
+def configure(params: Params, check_mode: bool) -> Result:
+    path = params["path"]
+    files.require_trusted(path, "path")
+    scratch = (
+        "" if os.path.dirname(path) == "/etc" or not os.path.isdir(os.path.dirname(path)) else os.path.dirname(path)
+    )
+    with host_lock(check_mode, scratch):
+        before = files.read_text(path) if os.path.exists(path) else None
+        is_ours = before is None or before.startswith(HEADER)
+        if params["state"] == "absent":
+            is_changed = before is not None and is_ours
+            if is_changed and not check_mode:
+                _remove(path)
+            return {"changed": is_changed}
+        text = _render(params)
+        if not is_ours and not params["overwrite"]:
+            return {"changed": False, "foreign": True}
+        has_secret = any(params[name.lower()] for name in SECRETS)
+        is_shared = has_secret and users.is_root()
+        mode = 0o640 if is_shared else 0o600 if has_secret else 0o644
+        is_current = text == before and _has_access(path, mode, is_shared)
+        is_regrouped = is_shared and readers.set_members([*params["readers"], *_job_users()], check_mode)
+        if not is_current and not check_mode:
+            _write(path, text, mode, readers.group_id() if is_shared else -1, keep_old=not is_ours)
+    return {"changed": not is_current or is_regrouped, "foreign": False}
+
+
+def _render(params: Params) -> str:
+    settings = {}
+    for given, value in params["settings"].items():
+        name = str(given).upper().replace("CRONLOCK_", "", 1)
+        if name not in DEFAULTS or name in SECRETS + _PER_LAUNCH:
+            usable = ", ".join(name.lower() for name in DEFAULTS if name not in SECRETS + _PER_LAUNCH)
+            raise Refusal(f"{shown(given)} is not a setting for the config file: use {usable}")
+        if value is None or value in ("", []):
+            continue
+        items = value if isinstance(value, list) else [value]
+        text = ",".join(values.text(given, item) for item in items)
+        settings[f"CRONLOCK_{name}"] = ("yes" if values.switch(given, value) else "no") if name in SWITCHES else text
+    for name in SECRETS:
+        secret = (params[name.lower()] or "").rstrip("\r\n")
+        if "\0" in secret or "\r\n" in secret:
+            raise Refusal(f"{name.lower()} has a NUL or a Windows line end inside it: remove that")
+        settings.update({f"CRONLOCK_{name}": secret} if secret else {})
+    try:
+        # Whether the TLS files can be read is checked later, as each job's user.
+        Settings({name: value for name, value in settings.items() if not name.startswith("CRONLOCK_TLS_")})
+    except GuardError as error:
+        raise Refusal(str(error)) from error
+    return HEADER + "".join(f"{name}={shlex.quote(value)}\n" for name, value in settings.items())
+
+
+def _write(path: str, text: str, mode: int, group: int, keep_old: bool) -> None:
+    if keep_old:
+        files.replace_file(f"{path}.original", files.read_text(path), 0o600)
+        status = os.stat(path)
+        os.chown(f"{path}.original", status.st_uid, status.st_gid)
+        shutil.copymode(path, f"{path}.original")
+    files.replace_file(path, text, mode, group)
+
+
+def _remove(path: str) -> None:
+    if os.path.exists(f"{path}.original"):
+        os.replace(f"{path}.original", path)
+    else:
+        files.remove(path)
+
+
+def _has_access(path: str, mode: int, is_shared: bool) -> bool:
+    status = os.stat(path)
+    has_group = not is_shared or status.st_gid == readers.group_id()
+    return stat.S_IMODE(status.st_mode) == mode and status.st_uid == os.geteuid() and has_group
+
+
+def _job_users() -> list[str]:
+    rows = (row for table in Crontabs().read_all() if not table.is_stray for row in table.rows)
+    return [row.user for row in rows if CRONLOCK in [lock.guard for lock in row.locks] + [call.guard for call in row.calls]]

@@ -1,0 +1,128 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cron_guarded_adopt
+short_description: Guard the lines that a crontab already has
+version_added: 1.0.0
+description:
+  - Wraps existing lines in a guard, in place. Each keeps its schedule, user, variables and meaning, C(%) included.
+  - A hand-written solo or cronlock line keeps its guard and its port or key. Comments and disabled lines stay.
+  - A line that cannot be adopted safely, or that uses C(flock), stays as it is and is reported.
+author: The ops.cronlock maintainers (!UNKNOWN)
+extends_documentation_fragment:
+  - ops.cronlock._common
+  - ops.cronlock._common.bin_dir
+  - ops.cronlock._common.records
+attributes:
+  check_mode:
+    description: Can predict changes without making them.
+    support: full
+  diff_mode:
+    description: Shows the crontab before and after, with what looks like a password hidden.
+    support: full
+options:
+  user:
+    description:
+      - Whose crontab to work on. The default is the user that the task runs as.
+      - With O(cron_file), only this user's lines are taken.
+    type: str
+  cron_file:
+    description: Work on this file instead. A relative name is in C(/etc/cron.d).
+    type: path
+  match:
+    description:
+      - A Python regular expression. Only lines that contain a match are taken, or jobs whose name does.
+      - It is tried on each line as it was before adoption.
+    type: str
+  state:
+    description: V(absent) gives back the original lines, byte for byte.
+    type: str
+    choices: [present, absent]
+    default: present
+  guard:
+    description:
+      - The guard for lines that have none. With V(cronlock), lines with the same user and command on different hosts
+        become one fleet job.
+    type: str
+    choices: [solo, cronlock]
+    default: solo
+  port_range:
+    description: The ports to assign from.
+    type: raw
+    default: 62000-64999
+  backup:
+    description: Copy the crontab before changing it.
+    type: bool
+    default: false
+"""
+
+EXAMPLES = r"""
+- name: Guard everything in root's crontab
+  ops.cronlock.cron_guarded_adopt:
+    user: root
+
+- name: Guard the backup lines of one file
+  ops.cronlock.cron_guarded_adopt:
+    cron_file: legacy
+    match: backup|rsync
+
+- name: Undo that
+  ops.cronlock.cron_guarded_adopt:
+    cron_file: legacy
+    state: absent
+"""
+
+RETURN = r"""
+jobs:
+  description: The matching lines that are now adopted, as M(ops.cronlock.cron_guarded) describes its jobs.
+  returned: success
+  type: list
+  elements: dict
+skipped_lines:
+  description: The matching lines that were left as they are.
+  returned: success
+  type: list
+  elements: dict
+  contains:
+    user: {description: Whose job it is., type: str}
+    schedule: {description: Its schedule., type: str}
+    command: {description: Its command., type: str}
+    file: {description: The path of its crontab., type: str}
+    line: {description: Its line number., type: int}
+    reason: {description: "Why, and what to do.", type: str}
+backup_file:
+  description: The copy of the crontab.
+  returned: if O(backup=true) and the crontab changed
+  type: str
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._tasks.adopt import adopt
+from ..module_utils._tasks.results import run
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "user": {"type": "str"},
+            "cron_file": {"type": "path"},
+            "match": {"type": "str"},
+            "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+            "guard": {"type": "str", "choices": ["solo", "cronlock"], "default": "solo"},
+            "port_range": {"type": "raw", "default": "62000-64999"},
+            "backup": {"type": "bool", "default": False},
+            "alert_after": {"type": "raw"},
+            "metrics_dir": {"type": "path"},
+            "bin_dir": {"type": "path"},
+        },
+        supports_check_mode=True,
+    )
+    run(module, adopt)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,141 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cron_guarded_info
+short_description: Report what each cron job on a host is doing
+version_added: 1.0.0
+description:
+  - Returns every guarded job with its holder, last run, skips and next run, and lists the jobs that have no guard.
+  - For a cronlock job, the holder and the runs are those of the whole fleet.
+author: The ops.cronlock maintainers (!UNKNOWN)
+extends_documentation_fragment:
+  - ops.cronlock._common
+  - ops.cronlock._common.cron_files
+attributes:
+  check_mode:
+    description: Runs in check mode as it does otherwise.
+    support: full
+  diff_mode:
+    description: It changes nothing, so there is no diff.
+    support: none
+options:
+  name:
+    description: Report only jobs of this name.
+    type: str
+  history:
+    description: How many past runs to return for each job. The guards keep 50.
+    type: int
+    default: 10
+  ask_redis:
+    description: If false, cronlock jobs are reported from this host's own records, and never as running.
+    type: bool
+    default: true
+  verify:
+    description: Also return the RV(problems) that M(ops.cronlock.cron_guarded_verify) would, without failing.
+    type: bool
+    default: false
+"""
+
+EXAMPLES = r"""
+- name: Look at the jobs
+  ops.cronlock.cron_guarded_info:
+  register: cron
+
+- name: Name those that are being skipped
+  ansible.builtin.debug:
+    msg: "{{ cron.jobs | selectattr('skips', '>', 0) | map(attribute='name') | list }}"
+"""
+
+RETURN = r"""
+jobs:
+  description:
+    - The guarded jobs. Each has what M(ops.cronlock.cron_guarded) returns for it, and the following.
+    - Times are in UTC, as in V(2026-03-01T08:00:00Z).
+  returned: success
+  type: list
+  elements: dict
+  contains:
+    kind: {description: "V(managed), V(adopted) or V(hand_written).", type: str}
+    job_set: {description: The set of a managed job., type: str}
+    command: {description: The command without its guard., type: str}
+    enabled: {description: "False if it is disabled, paused, or in a file that cron ignores.", type: bool}
+    paused: {description: Whether it is paused., type: bool}
+    running: {description: Whether its lock is held., type: bool}
+    holder: {description: "The C(pid), C(host), C(command) and C(age) in seconds of the run, or null.", type: dict}
+    skips: {description: Runs skipped in a row for overlap., type: int}
+    stuck: {description: Whether it is running and has reached its C(alert_after) skips., type: bool}
+    last_run:
+      description: The last launch that ran the job or failed to, or null. Skips do not count.
+      type: dict
+      contains:
+        outcome:
+          description:
+            - V(ran), V(failed), V(timed_out), V(stopped), V(lock_lost), V(redis_down) or V(port_taken).
+            - In RV(jobs[].history) also V(skipped) and V(ran_elsewhere).
+          type: str
+        exit_code: {description: The guard's exit code., type: int}
+        started: {description: When it started., type: str}
+        ended: {description: When it ended., type: str}
+        duration: {description: The seconds between those., type: float}
+        host: {description: Where it was launched., type: str}
+        count: {description: How many launches in a row this record stands for., type: int}
+    last_success: {description: "When it last exited 0, or null.", type: str}
+    history: {description: "Past runs, newest first, each like RV(jobs[].last_run).", type: list, elements: dict}
+    next_run: {description: "Its next scheduled time, or null.", type: str}
+    timezone: {description: The zone that cron reads its schedule in., type: str}
+    utc_offsets: {description: "That zone's offset in seconds, now and in half a year.", type: list, elements: int}
+    redis: {description: "The address, database and prefix of its lock.", type: str, returned: for cronlock}
+    redis_server: {description: That server's replication id., type: str, returned: for cronlock}
+    redis_error: {description: "Why Redis could not be asked, if so.", type: str, returned: for cronlock}
+    last_tick: {description: The scheduled time that was last claimed., type: str, returned: for cronlock}
+unguarded:
+  description:
+    - The enabled jobs with no solo or cronlock lock. Each has C(name), C(user), C(schedule), C(command), C(file),
+      C(line), C(enabled), C(next_run), C(timezone), C(utc_offsets) and C(uses_flock).
+  returned: success
+  type: list
+  elements: dict
+problems:
+  description: As M(ops.cronlock.cron_guarded_verify) returns them.
+  returned: if O(verify=true)
+  type: list
+  elements: dict
+host:
+  description: The host.
+  returned: success
+  type: dict
+  contains:
+    name: {description: Its own name for itself., type: str}
+    cron: {description: Which cron it has., type: str}
+    clock: {description: Its time when the module began and ended., type: list, elements: float}
+    clock_offset:
+      description: The least and the most, in seconds, by which its clock is ahead of the controller's.
+      type: list
+      elements: float
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._tasks.info import info
+from ..module_utils._tasks.results import run
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "name": {"type": "str"},
+            "history": {"type": "int", "default": 10},
+            "ask_redis": {"type": "bool", "default": True},
+            "verify": {"type": "bool", "default": False},
+            "cron_files": {"type": "list", "elements": "path", "default": []},
+        },
+        supports_check_mode=True,
+    )
+    run(module, info)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cron_guarded_verify
+short_description: Check that every guarded job on a host can run, and cannot overlap
+version_added: 1.0.0
+description:
+  - Reads all users' crontabs, C(/etc/crontab) and C(/etc/cron.d), hand-written lines included, and changes nothing.
+  - Fails if it finds an error. Without root it cannot read other users' crontabs, and says so.
+author: The ops.cronlock maintainers (!UNKNOWN)
+extends_documentation_fragment:
+  - ops.cronlock._common
+  - ops.cronlock._common.cron_files
+attributes:
+  check_mode:
+    description: Runs in check mode as it does otherwise.
+    support: full
+  diff_mode:
+    description: It changes nothing, so there is no diff.
+    support: none
+"""
+
+EXAMPLES = r"""
+- name: Fail if two jobs share a port, or a guarded job cannot run
+  ops.cronlock.cron_guarded_verify:
+"""
+
+RETURN = r"""
+problems:
+  description: What was found, errors first.
+  returned: always
+  type: list
+  elements: dict
+  contains:
+    severity: {description: V(error) or V(warning)., type: str}
+    kind:
+      description:
+        - Errors are V(port_collision), V(key_collision), V(nested_lock) and V(port_in_use).
+        - V(guard_missing), V(file_ignored) and V(bad_line) are errors for our entries, and warnings for other lines.
+        - Warnings are V(cron_not_running), V(unreadable), V(ephemeral_port), V(half_guarded), V(bare_percent),
+          V(two_locks), V(stuck) and V(paused).
+      type: str
+    message: {description: "The job, its file and line, and the fix.", type: str}
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._tasks.results import run
+from ..module_utils._tasks.verify import verify
+
+
+def main() -> None:
+    spec = {"cron_files": {"type": "list", "elements": "path", "default": []}}
+    run(AnsibleModule(argument_spec=spec, supports_check_mode=True), verify)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cronlock_audit
+short_description: Compare the cron jobs of a play's hosts, and write a report
+version_added: 1.0.0
+description:
+  - The last step of the playbook C(ops.cronlock.audit). It runs on the controller, and fails if it finds an error.
+author: The ops.cronlock maintainers (!UNKNOWN)
+attributes:
+  check_mode:
+    description: Writes its report in check mode too.
+    support: full
+  diff_mode:
+    description: It shows no diff.
+    support: none
+options:
+  registered:
+    description: The name of the variable in which each host registered M(ops.cronlock.cron_guarded_info).
+    type: str
+    required: true
+  dest:
+    description: The path of the report on the controller, to which C(.json) and C(.html) are added.
+    type: path
+    required: true
+  max_skew:
+    description: By how many seconds a host's clock may differ from the others' without a warning.
+    type: float
+    default: 5
+"""
+
+EXAMPLES = r"""
+- name: Look at each host
+  ops.cronlock.cron_guarded_info:
+    verify: true
+  register: cron
+  ignore_unreachable: true
+
+- name: Compare them
+  ops.cronlock.cronlock_audit:
+    registered: cron
+    dest: /tmp/cron-report
+  run_once: true
+"""
+
+RETURN = r"""
+problems:
+  description: Each with its C(severity), C(kind), C(message) and C(hosts), errors first.
+  returned: always
+  type: list
+  elements: dict
+unreachable_hosts: {description: The hosts that gave no answer., returned: always, type: list, elements: str}
+files: {description: The paths of the JSON file and the page., returned: always, type: list, elements: str}
+"""

@@ -1,0 +1,96 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cronlock_config
+short_description: Write cronlock's config file
+version_added: 1.0.0
+description:
+  - Writes the settings for the role C(ops.cronlock.cronlock). A file that it did not write stays, unless
+    O(overwrite=true).
+  - A file with a password can be read by root and the group C(cronlock) alone. The module keeps that group to
+    O(readers) and the users whose crontab lines call cronlock.
+author: The ops.cronlock maintainers (!UNKNOWN)
+extends_documentation_fragment:
+  - ops.cronlock._common
+attributes:
+  check_mode:
+    description: Can predict changes without making them.
+    support: full
+  diff_mode:
+    description: It shows no diff, as the file may hold passwords.
+    support: none
+options:
+  path:
+    description: The file.
+    type: path
+    default: /etc/cronlock.conf
+  state:
+    description: V(absent) removes the file if this module wrote it, and puts back one that it replaced.
+    type: str
+    choices: [present, absent]
+    default: present
+  settings:
+    description: Settings by name, with or without C(CRONLOCK_), in either case. Empty ones are left out.
+    type: dict
+    default: {}
+  auth:
+    description: The password for Redis.
+    type: str
+  sentinel_auth:
+    description: The password for the sentinels.
+    type: str
+  readers:
+    description: Users who need the password but have no cronlock line yet.
+    type: list
+    elements: str
+    default: []
+  overwrite:
+    description: Replace someone else's file, keeping it with the suffix C(.original).
+    type: bool
+    default: false
+"""
+
+EXAMPLES = r"""
+- name: Name the fleet's Redis
+  ops.cronlock.cronlock_config:
+    settings:
+      host: redis.internal
+    auth: "{{ vault_redis_password }}"
+    readers: [www-data]
+  no_log: true
+"""
+
+RETURN = r"""
+foreign:
+  description: Whether someone else's file was left in place.
+  returned: if O(state=present)
+  type: bool
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._tasks.config import configure
+from ..module_utils._tasks.results import run
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "path": {"type": "path", "default": "/etc/cronlock.conf"},
+            "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+            "settings": {"type": "dict", "default": {}},
+            "auth": {"type": "str", "no_log": True},
+            "sentinel_auth": {"type": "str", "no_log": True},
+            "readers": {"type": "list", "elements": "str", "default": []},
+            "overwrite": {"type": "bool", "default": False},
+        },
+        supports_check_mode=True,
+    )
+    run(module, configure)
+
+
+if __name__ == "__main__":
+    main()

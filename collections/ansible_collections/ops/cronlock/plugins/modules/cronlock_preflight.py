@@ -1,0 +1,37 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cronlock_preflight
+short_description: Warn where a rollout would leave a fleet job unguarded
+version_added: 1.0.0
+description:
+  - The first step of the playbook C(ops.cronlock.rollout). It runs on the controller, and compares each host's
+    C(cronlock_jobs) with the lines that the hosts have now.
+author: The ops.cronlock maintainers (!UNKNOWN)
+attributes:
+  check_mode:
+    description: Runs in check mode as it does otherwise.
+    support: full
+  diff_mode:
+    description: It changes nothing, so there is no diff.
+    support: none
+options:
+  registered:
+    description: The name of the variable in which each host registered M(ops.cronlock.cron_guarded_info).
+    type: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Say where a fleet job would stay unguarded
+  ops.cronlock.cronlock_preflight:
+    registered: cron
+  run_once: true
+"""
+
+RETURN = r"""
+gaps: {description: The warnings., returned: always, type: list, elements: str}
+"""
