@@ -7,17 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from lab import Lab
 from lab.namespaces import start_time
 from lab.waiting import wait_for
 
 pytestmark = pytest.mark.hosts
-
-
-@pytest.fixture
-def lab():
-    with Lab() as lab:
-        yield lab
 
 
 def test_changes_stay_on_their_host(lab):

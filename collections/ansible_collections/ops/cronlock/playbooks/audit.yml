@@ -1,0 +1,23 @@
+---
+# ansible-playbook -i INVENTORY ops.cronlock.audit
+# Changes nothing on the hosts. Writes cronlock-audit.json and cronlock-audit.html in the current folder.
+
+- name: Audit the fleet's cron jobs
+  hosts: "{{ cronlock_hosts | default('all') }}"
+  become: "{{ cronlock_become | default(true) }}"
+  gather_facts: false
+  tasks:
+    - name: Read and verify each host
+      ops.cronlock.cron_guarded_info:
+        verify: true
+        history: 0
+      register: __cronlock_audited
+      ignore_unreachable: true
+      failed_when: false
+
+    - name: Compare the hosts, and write the report # noqa: run-once[task]
+      ops.cronlock.cronlock_audit:
+        registered: __cronlock_audited
+        dest: "{{ cronlock_audit_dest | default('cronlock-audit') }}"
+        max_skew: "{{ cronlock_audit_max_skew | default(5) }}"
+      run_once: true

@@ -1,0 +1,32 @@
+---
+# ansible-playbook -i INVENTORY ops.cronlock.rollout
+# Applies the role to a canary and then to batches, and stops at the first host that fails.
+
+- name: Say where a fleet job would stay unguarded
+  hosts: "{{ cronlock_hosts | default('all') }}"
+  become: "{{ cronlock_become | default(true) }}"
+  gather_facts: false
+  tasks:
+    - name: Read the jobs that each host has now
+      ops.cronlock.cron_guarded_info:
+        ask_redis: false
+        history: 0
+      register: __cronlock_before
+      ignore_unreachable: true
+      failed_when: false
+
+    - name: Compare them with the jobs to come # noqa: run-once[task]
+      ops.cronlock.cronlock_preflight:
+        registered: __cronlock_before
+      run_once: true
+
+- name: Roll out
+  hosts: "{{ cronlock_hosts | default('all') }}"
+  become: "{{ cronlock_become | default(true) }}"
+  gather_facts: false
+  serial:
+    - "{{ cronlock_canary | default(1) }}"
+    - "{{ cronlock_batch | default('25%') }}"
+  any_errors_fatal: true
+  roles:
+    - ops.cronlock.cronlock

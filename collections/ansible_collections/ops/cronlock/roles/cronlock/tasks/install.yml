@@ -1,0 +1,37 @@
+---
+- name: Install the guards, and see what else the host lacks
+  ops.cronlock.cronlock_guards:
+    bin_dir: "{{ cronlock_bin_dir or omit }}"
+    cron_files: "{{ __cronlock_cron_files }}"
+  register: __cronlock_host
+
+- name: Supply what it lacks
+  ansible.builtin.include_tasks: system.yml
+  when: __cronlock_lacks_cron | bool or __cronlock_lacks_service | bool or __cronlock_lacks_redis_py | bool
+
+- name: Configure cronlock
+  ansible.builtin.include_tasks: config.yml
+  when: __cronlock_names_redis | bool
+
+- name: Apply the jobs
+  ops.cronlock.cron_guarded:
+    jobs: "{{ cronlock_jobs }}"
+    exclusive: "{{ cronlock_exclusive }}"
+    job_set: "{{ cronlock_job_set }}"
+    port_range: "{{ cronlock_port_range }}"
+    alert_after: "{{ cronlock_alert_after }}"
+    metrics_dir: "{{ cronlock_metrics_dir or omit }}"
+    bin_dir: "{{ cronlock_bin_dir or omit }}"
+    check_lock: true
+  register: cronlock_applied
+
+- name: Take the password from users who no longer have a fleet job
+  ansible.builtin.include_tasks: config.yml
+  when: cronlock_applied.changed and __cronlock_host.cronlock_called and __cronlock_names_redis | bool and __cronlock_has_password | bool
+
+- name: Verify every crontab
+  ops.cronlock.cron_guarded_verify:
+    cron_files: "{{ __cronlock_cron_files }}"
+  register: cronlock_verified
+  # In check mode, the errors may be those that the changes above would cure.
+  ignore_errors: "{{ ansible_check_mode and (__cronlock_host.changed or cronlock_applied.changed) }}"

@@ -1,0 +1,26 @@
+---
+- name: Refuse a distribution whose packages the role does not know
+  ansible.builtin.fail:
+    msg: >-
+      The role installs packages on the Debian and Red Hat families, and this host is {{ ansible_facts.os_family }}.
+      Install cron yourself, and set cronlock_manage_packages to false.
+  when: ansible_facts.os_family not in __cronlock_cron_names
+
+# A fresh host has no package lists, and check mode cannot fetch them.
+- name: Report what would be installed
+  ansible.builtin.debug:
+    msg: "{{ __cronlock_package }} would be installed."
+  changed_when: true
+  when: ansible_check_mode
+
+- name: Install the package
+  when: not ansible_check_mode
+  block:
+    - name: Install {{ __cronlock_package }}
+      ansible.builtin.package:
+        name: "{{ __cronlock_package }}"
+  rescue:
+    - name: Fetch the package lists, and try again
+      ansible.builtin.package:
+        name: "{{ __cronlock_package }}"
+        update_cache: true

@@ -1,0 +1,119 @@
+"""Installs the guards in a scratch folder, and runs jobs under them on this machine's loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from ansible_collections.ops.cronlock.plugins.module_utils._host.install import Installer
+from ansible_collections.ops.cronlock.plugins.module_utils._host.launchers import Layout
+
+from lab.waiting import wait_for
+
+
+def install_guards(folder, venv=None):
+    """`venv` is a virtual environment for cronlock to run in."""
+    layout = Layout(f"{folder}/bin")
+    os.makedirs(f"{layout.state}/{os.geteuid()}")
+    if venv:
+        os.symlink(venv, layout.venv)
+    Installer(layout).install(["solo", "cronlock"])
+    Path(layout.bin_dir, "cronlock.conf").touch()  # Hides the machine's own.
+    return layout
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0] not in "ZX"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def parent_of(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].split()[1])
+
+
+def wait_until_gone(*pids, timeout=30):
+    wait_for(lambda: not any(map(is_alive, pids)), f"pids {pids} to end", timeout)
+
+
+class Run:
+    """A guard whose job has announced its pid, and goes on until `finish` unless it is stopped."""
+
+    def __init__(self, process, folder):
+        self.guard, self.folder = process, folder
+        self.job = self.announced("job")
+        self.watchdog = parent_of(self.job)
+
+    def announced(self, name):
+        def pid():
+            text = (self.folder / name).read_text() if (self.folder / name).exists() else ""
+            assert text or self.guard.poll() in (None, 0), f"exit {self.guard.returncode}: {self.guard.stderr.read()}"
+            return text.endswith("\n") and int(text)
+
+        return wait_for(pid, f"{name} to start")
+
+    def finish(self):
+        (self.folder / "finish").touch()
+        return self.wait()
+
+    def wait(self):
+        code = self.guard.wait(60)
+        os.set_blocking(self.guard.stderr.fileno(), False)
+        self.errors = (self.guard.stderr.read() or b"").decode()
+        return code
+
+
+class Guard:
+    def __init__(self, argv, folder, env=None):
+        self.argv, self.folder, self.env = argv, folder, {"PATH": "/usr/bin:/bin", **(env or {})}
+        self._runs = []
+
+    def run(self, *arguments, stdin="", **env):
+        options = {"capture_output": True, "text": True, "timeout": 90, "start_new_session": True, "check": False}
+        return subprocess.run(self._argv(arguments), input=stdin, env=self._env(env), cwd=self.folder, **options)
+
+    def spawn(self, *arguments, cwd=None, **env):
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        folder = cwd or self.folder
+        process = subprocess.Popen(self._argv(arguments), env=self._env(env), cwd=folder, start_new_session=True, **streams)
+        self._runs.append((process, folder))
+        return process
+
+    def start(self, *flags, first=":", exit_code=0, wait=True, **env):
+        """`first` is shell code that the job runs before it announces itself."""
+        folder = self.folder / f"run{len(self._runs)}"
+        folder.mkdir()
+        script = f"{first}\necho $$ >job\nwhile [ ! -e finish ]; do sleep 0.05; done\nexit {exit_code}"
+        process = self.spawn(*flags, "/bin/sh", "-c", script, cwd=folder, **env)
+        return Run(process, folder) if wait else (process, folder)
+
+    def close(self):
+        for process, folder in self._runs:
+            (folder / "finish").touch()
+            with suppress(ProcessLookupError):
+                process.send_signal(signal.SIGKILL)
+            process.wait()
+            process.stderr.close()
+
+    def _argv(self, arguments):
+        return [*self.argv, *map(str, arguments)]
+
+    def _env(self, env):
+        """Upper-case names are variables. Lower-case ones are short for cronlock's."""
+        named = {name if name.isupper() else f"CRONLOCK_{name.upper()}": str(value) for name, value in env.items()}
+        return {**self.env, **named}
+
+
+def helper(name, prefix=""):
+    """Shell code for `Guard.start` that starts a background process, which announces itself as `name`."""
+    loop = f"echo $$ >{name}; while [ ! -e finish -a ! -e finish-{name} ]; do sleep 0.05; done"
+    return f"{prefix} sh -c '{loop}' >/dev/null 2>&1 &"

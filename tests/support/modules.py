@@ -1,0 +1,70 @@
+"""Runs the collection's modules on a lab host directly, which is quicker than through Ansible."""
+
+import json
+import sys
+
+from support import COLLECTIONS
+
+PACKAGE = "ansible_collections.ops.cronlock.plugins.modules"
+
+
+class ModuleFailed(AssertionError):
+    pass
+
+
+def module_command(name):
+    return [sys.executable, "-m", f"{PACKAGE}.{name}"]
+
+
+def module_input(options, check_mode=False):
+    return json.dumps({"ANSIBLE_MODULE_ARGS": {**options, "_ansible_check_mode": check_mode, "_ansible_diff": True}})
+
+
+MODULE_ENV = {"PYTHONPATH": str(COLLECTIONS)}
+
+
+class Modules:
+    """`Modules(host).cron_guarded(name=...)` returns the result, and raises if the module fails."""
+
+    def __init__(self, host, user="root", check_mode=False):
+        self._host, self._user, self._check_mode = host, user, check_mode
+
+    def __getattr__(self, name):
+        def succeed(**options):
+            result = self.attempt(name, **options)
+            if result.get("failed"):
+                raise ModuleFailed(result["msg"])
+            return result
+
+        return succeed
+
+    def attempt(self, module, /, **options):
+        stdin = module_input(options, self._check_mode)
+        done = self._host.run(module_command(module), self._user, stdin, MODULE_ENV, check=False, timeout=180)
+        assert done.stdout.strip(), done.stderr
+        result = json.loads(done.stdout)
+        # Newer releases of ansible-core wrap each warning.
+        warnings = result.get("warnings", [])
+        return {**result, "warnings": [each if isinstance(each, str) else each["event"]["msg"] for each in warnings]}
+
+    def refusal(self, module, /, **options):
+        result = self.attempt(module, **options)
+        assert result.get("failed"), result
+        return result["msg"]
+
+    def problems(self, **options):
+        found = self.attempt("cron_guarded_verify", **options)["problems"]
+        return [problem for problem in found if problem["kind"] != "cron_not_running"]
+
+
+def crontab(host, user="root"):
+    return host.run(["crontab", "-u", user, "-l"], check=False).stdout
+
+
+def set_crontab(host, text, user="root"):
+    host.run(["crontab", "-u", user, "-"], input=text)
+
+
+def command_of(job):
+    """A returned entry as a person would paste it into a shell."""
+    return job["entry"].split(None, (1 if job["schedule"].startswith("@") else 5) + ("/spool/" not in job["file"]))[-1]
