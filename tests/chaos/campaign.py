@@ -1,0 +1,96 @@
+"""One campaign on one kind of Redis: builds the lab, then plays episodes of faults while the jobs tick."""
+
+import copy
+import random
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from chaos import plan
+from chaos.cron import Cron
+from chaos.faults import Faults
+from chaos.records import now
+from chaos.releases import Releases
+from chaos.stores import STORES
+from chaos.workers import Worker
+from lab import Lab
+from lab.waiting import wait_for
+
+HOSTS = 5
+MOST_THREADS = 1000
+LONGEST_LAUNCH_TICKS = 20
+
+
+class Campaign:
+    def __init__(self, seed, redis, kinds, breakages, tick_seconds):
+        self.outages, self.faults = [], Counter()
+        self._seed, self._redis, self._kinds, self._breakages = f"{seed} {redis}", redis, kinds, breakages
+        self._tick_seconds = tick_seconds
+        self._tasks = []
+
+    def play(self, launches):
+        # The lab closes first, which ends any launch that a thread still waits for.
+        with ThreadPoolExecutor(MOST_THREADS) as self._threads, Lab() as lab:
+            self._build(lab)
+            ticking = self._in_background(self.cron.fire, launches)
+            try:
+                for episode in plan.episodes(self._seed, self._kinds) if self._kinds else ():
+                    if ticking.done():
+                        break
+                    self._play_episode(episode, ticking)
+                ticking.result()
+                self._wait_until(lambda: all(task.done() for task in self._tasks))
+                for task in self._tasks:
+                    if task.done():
+                        task.result()
+                # Copied now, or a stuck launch would seem to have ended along with the lab.
+                return [copy.copy(launch) for launch in self.cron.launches]
+            finally:
+                self.cron.finished.set()
+
+    def _build(self, lab):
+        self.store = STORES[self._redis](lab)
+        self.releases = Releases(lab.shared, self._breakages)
+        names = [f"web{number}" for number in range(1, HOSTS + 1)]
+        self.workers = {
+            name: Worker(lab, name, self.releases, self.store.settings, self._tick_seconds) for name in names
+        }
+        for worker in self.workers.values():
+            worker.boot()
+        self.cron = Cron(lab.shared, self.workers.values(), self._seed, self._tick_seconds, self._in_background)
+
+    def _play_episode(self, strikes, ticking):
+        self._wait_until(lambda: ticking.done() or len(self._victims(strikes)) == len(strikes))
+        # Every victim's processes are looked up before the first fault can end them.
+        aimed = [(Faults(self, victim), strike) for victim, strike in self._victims(strikes).items()]
+        tasks = [self._in_background(self._inflict, faults, each) for faults, strike in aimed for each in strike.faults]
+        self.faults.update(kind for task in tasks if (kind := task.result()))
+        self.store.wait_until_whole()
+        self._wait_until(lambda: not any(launch.struck for launch in self.cron.alive()))
+        time.sleep(self._tick_seconds / 2)  # A calm, in which a missed tick has no excuse.
+
+    def _victims(self, strikes):
+        """For each strike, a run with enough left to do that it would overlap the next, if its guard let it."""
+        late = now() + self._tick_seconds
+        runs = [launch for launch in self.cron.running() if launch.run.start + launch.seconds > late]
+        chosen = {}
+        for strike in strikes:
+            fitting = [launch for job in strike.jobs for launch in runs if launch.job == job and launch not in chosen]
+            chosen.update(dict.fromkeys(fitting[:1], strike))
+        return chosen
+
+    def _inflict(self, faults, fault):
+        time.sleep(fault.after_ticks * self._tick_seconds)
+        took_effect = getattr(faults, fault.kind)(fault.for_ticks * self._tick_seconds, random.Random(fault.seed))
+        return took_effect and fault.kind
+
+    def _in_background(self, function, *arguments):
+        task = self._threads.submit(function, *arguments)
+        self._tasks.append(task)
+        return task
+
+    def _wait_until(self, condition):
+        """Gives up quietly: what is stuck is for the checker to report."""
+        with suppress(TimeoutError):
+            wait_for(condition, "launches", LONGEST_LAUNCH_TICKS * self._tick_seconds)

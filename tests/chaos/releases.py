@@ -1,0 +1,50 @@
+"""Copies of the collection for hosts to install from: the first, its upgrades, and any that is broken on purpose."""
+
+import json
+import shutil
+from itertools import count
+
+from support import COLLECTION
+from support.modules import module_command, module_input
+
+# A file of the guards, a piece of it, and what replaces that piece.
+BREAKAGES = {
+    "ignores_holder": ("scripts.py", "if is_live then return skipped() end", ""),
+    "ignores_port": ("port_lock.py", "lock.bind((address, port))", "lock.bind((address, 0))"),
+    "forgets_ticks": ("scripts.py", "ask.token or is_claimed() then", "ask.token then"),
+    "lowers_fence": ("fleet_run.py", 'b"%d" % self._lease.fence', 'b"%d" % -self._lease.fence'),
+    "never_releases": ("fleet_run.py", "self._lease.release(outcome_of(ending), exit_code)", "pass"),
+    # The rest do no harm until a fault comes.
+    "outlives_lease": ("lease.py", "if not self._settings.stops_on_loss:", "if True:"),
+    "outlives_guard": ("watchdog.py", "self._begin_stop(GUARD_DIED)", "self._tripwire.disarm(); os._exit(0)"),
+    "stretches_lease": ("lease.py", "int(settings.lease * 1000)", "int(settings.lease * 4000)"),
+}
+PLUGINS = "ansible_collections/ops/cronlock/plugins"
+
+
+class Releases:
+    def __init__(self, shared, breakages):
+        self._folder, self._numbers = shared / "releases", count(1)
+        self.latest = 0
+        shutil.copytree(COLLECTION / "plugins", self._folder / "0" / PLUGINS)
+        for name, piece, replacement in (BREAKAGES[kind] for kind in breakages):
+            path = self._guard_file(0, name)
+            if piece not in path.read_text():
+                raise LookupError(f"cannot break {name}, which no longer has {piece!r}")
+            path.write_text(path.read_text().replace(piece, replacement))
+
+    def publish(self):
+        """Any change to the source makes the installer write a new folder and swap the launchers."""
+        number = next(self._numbers)
+        shutil.copytree(self._folder / "0", self._folder / str(number))
+        with self._guard_file(number, "base.py").open("a") as file:
+            file.write(f"# Release {number}\n")
+        self.latest = number
+
+    def run_module(self, host, module, **options):
+        env = {"PYTHONPATH": f"/shared/releases/{self.latest}"}
+        done = host.run(module_command(module), input=module_input(options), env=env, check=False)
+        return json.loads(done.stdout) if done.stdout else {"failed": True, "msg": done.stderr}
+
+    def _guard_file(self, number, name):
+        return self._folder / str(number) / PLUGINS / "module_utils/_guard" / name
