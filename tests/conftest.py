@@ -19,6 +19,8 @@ def pytest_runtest_setup(item):
         missing = "throwaway hosts need root, and the packages that .ci/run installs"
     if item.get_closest_marker("redis") and not shutil.which(os.environ.get("LAB_REDIS_SERVER", "redis-server")):
         missing = "redis-server is not installed"
+    if item.get_closest_marker("faketime") and not shutil.which("faketime"):
+        missing = "faketime is not installed"
     if missing:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(missing)
 

@@ -67,7 +67,7 @@ class RedisProcess:
         self.kill()
         if empty:
             for saved in [*self.folder.rglob("*.rdb"), *self.folder.rglob("*.aof*")]:
-                saved.unlink()
+                saved.unlink(missing_ok=True)
         self.start()
 
 

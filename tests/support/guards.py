@@ -1,14 +1,16 @@
 """Installs the guards in a scratch folder, and runs jobs under them on this machine's loopback."""
 
+import itertools
 import os
 import signal
-import socket
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 
 from ansible_collections.ops.cronlock.plugins.module_utils._host.install import Installer
 from ansible_collections.ops.cronlock.plugins.module_utils._host.launchers import Layout
+from ansible_collections.ops.cronlock.plugins.module_utils._host.network import is_bindable
 
 from lab.waiting import wait_for
 
@@ -24,10 +26,18 @@ def install_guards(folder, venv=None):
     return layout
 
 
+_PORTS = itertools.cycle(range(20000 + os.getpid() % 100 * 100, 20100 + os.getpid() % 100 * 100))
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Below the ephemeral range, where another test's connection cannot take it."""
+    return next(filter(is_bindable, _PORTS))
+
+
+def clock_at(epoch):
+    """Variables that set a process's wall clock."""
+    [library] = Path("/usr/lib").glob("*/faketime/libfaketime.so.1")
+    return {"LD_PRELOAD": library, "FAKETIME": f"{epoch - time.time():+.0f}", "FAKETIME_DONT_FAKE_MONOTONIC": 1}
 
 
 def is_alive(pid):
@@ -84,7 +94,9 @@ class Guard:
     def spawn(self, *arguments, cwd=None, **env):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
         folder = cwd or self.folder
-        process = subprocess.Popen(self._argv(arguments), env=self._env(env), cwd=folder, start_new_session=True, **streams)
+        process = subprocess.Popen(
+            self._argv(arguments), env=self._env(env), cwd=folder, start_new_session=True, **streams
+        )
         self._runs.append((process, folder))
         return process
 
@@ -92,7 +104,9 @@ class Guard:
         """`first` is shell code that the job runs before it announces itself."""
         folder = self.folder / f"run{len(self._runs)}"
         folder.mkdir()
-        script = f"{first}\necho $$ >job\nwhile [ ! -e finish ]; do sleep 0.05; done\nexit {exit_code}"
+        script = (
+            f"{first}\necho $$ >job\nwhile [ ! -e finish -a ! -e finish-leader ]; do sleep 0.05; done\nexit {exit_code}"
+        )
         process = self.spawn(*flags, "/bin/sh", "-c", script, cwd=folder, **env)
         return Run(process, folder) if wait else (process, folder)
 

@@ -3,6 +3,7 @@
 import json
 import sys
 
+from lab.waiting import wait_for
 from support import COLLECTIONS
 
 PACKAGE = "ansible_collections.ops.cronlock.plugins.modules"
@@ -68,3 +69,24 @@ def set_crontab(host, text, user="root"):
 def command_of(job):
     """A returned entry as a person would paste it into a shell."""
     return job["entry"].split(None, (1 if job["schedule"].startswith("@") else 5) + ("/spool/" not in job["file"]))[-1]
+
+
+HOLD = "echo $$ >/shared/pid; while [ ! -e /shared/finish ]; do sleep 0.1; done"
+
+
+def launch(host, job, **options):
+    """Run a returned entry once, as cron would."""
+    return host.run(command_of(job), job["user"], **{"check": False, **options})
+
+
+def hold(host, job):
+    """Start an entry whose command is HOLD. Returns the shell that started it, and the job's pid."""
+    host.path("/shared/pid").unlink(missing_ok=True)
+    process = host.spawn(command_of(job), job["user"])
+    return process, wait_for(lambda: host.read("/shared/pid").strip(), "the job to start")
+
+
+def snapshot(host):
+    """Every file that the collection might touch."""
+    folders = "/etc/cron.d /etc/cronlock.conf /etc/crontab /var/spool/cron /usr/local/bin /usr/local/lib /var/lib/cronlock /home"
+    return host.run(f"find {folders} -type f -exec md5sum {{}} + 2>/dev/null | grep -v /.ansible/ | sort").stdout

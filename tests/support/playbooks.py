@@ -1,8 +1,10 @@
 """Runs Ansible itself."""
 
+import itertools
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -30,19 +32,26 @@ def ansible(program, *arguments, cwd, check=True, env=None, timeout=600):
 class Playbooks:
     def __init__(self, lab, folder):
         self._lab, self.folder = lab, folder
+        self._numbers = itertools.count()
 
-    def run(self, playbook, *arguments, check=True, env=None, **variables):
-        """`playbook` is the name of one of the collection's, or a list of plays."""
+    def run(self, playbook, *arguments, **options):
+        return self.prepared(playbook, *arguments, **options)()
+
+    def prepared(self, playbook, *arguments, check=True, **variables):
+        """A function that runs `playbook`: the name of one of the collection's, or a list of plays."""
+        number = next(self._numbers)
         self._lab.inventory(self.folder / "inventory.yml")
-        (self.folder / "variables.yml").write_text(yaml.safe_dump(variables))
+        (self.folder / f"variables{number}.yml").write_text(yaml.safe_dump(variables))
         if not isinstance(playbook, str):
-            (self.folder / "playbook.yml").write_text(yaml.safe_dump(playbook))
-        target = f"ops.cronlock.{playbook}" if isinstance(playbook, str) else "playbook.yml"
-        arguments = ("-i", "inventory.yml", "-e", "@variables.yml", target, *arguments)
-        return ansible("ansible-playbook", *arguments, cwd=self.folder, check=check, env=env)
+            (self.folder / f"playbook{number}.yml").write_text(yaml.safe_dump(playbook))
+        target = f"ops.cronlock.{playbook}" if isinstance(playbook, str) else f"playbook{number}.yml"
+        arguments = ("-i", "inventory.yml", "-e", f"@variables{number}.yml", target, *arguments)
+        return partial(ansible, "ansible-playbook", *arguments, cwd=self.folder, check=check)
 
     def role(self, *arguments, **options):
-        return self.run([{"hosts": "all", "gather_facts": False, "roles": ["ops.cronlock.cronlock"]}], *arguments, **options)
+        return self.run(
+            [{"hosts": "all", "gather_facts": False, "roles": ["ops.cronlock.cronlock"]}], *arguments, **options
+        )
 
     def tasks(self, *tasks):
         return self.run([{"hosts": "all", "gather_facts": False, "tasks": list(tasks)}])

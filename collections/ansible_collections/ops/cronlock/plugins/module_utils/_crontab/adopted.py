@@ -16,7 +16,8 @@ _QUOTE = r"'\''"
 
 def without_call(command: str, call: Call) -> tuple[str, str]:
     """The command up to the end of a guard's flags, and the command with that guard cut out."""
-    stand_in = BY_SHELL if call.guard == SOLO and len(call.job) == 1 else DIRECTLY
+    is_one_quoted_word = len(call.job) == 1 and call.job[0].raw != call.job[0].value
+    stand_in = BY_SHELL if call.guard == SOLO and is_one_quoted_word else DIRECTLY
     end = call.job[0].start
     return command[:end], command[: call.program.start] + stand_in + command[end:]
 

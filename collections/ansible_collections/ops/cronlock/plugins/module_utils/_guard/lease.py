@@ -81,9 +81,11 @@ class Lease:
 
     def renew(self) -> Answer:
         sent = clock()
-        answer = self._call_quickly(scripts.RENEW)
+        # If the watchdog has died, the guard must be free in time to kill the job.
+        deadline = min(sent + QUICK_CALL, self.deadlines()[1])
+        answer = self._call_quickly(scripts.RENEW, deadline)
         if answer["verdict"] == RENEWED:
-            self._require_replicas(0)
+            self._require_replicas(0, deadline)
             self._confirmed = sent
         return answer
 
@@ -93,7 +95,7 @@ class Lease:
         wait = 0.05
         while True:
             try:
-                self._call_quickly(scripts.RELEASE, outcome=outcome, exit_code=exit_code)
+                self._call_quickly(scripts.RELEASE, clock() + QUICK_CALL, outcome=outcome, exit_code=exit_code)
                 return
             except Unreachable:
                 if clock() + wait >= deadline:
@@ -117,7 +119,7 @@ class Lease:
         self.fence, self._confirmed = answer["fence"], sent
         self._ask.update(fence=answer["fence"], since=answer["since"])
         try:
-            self._require_replicas(answer["replicas"])
+            self._require_replicas(answer["replicas"], NEVER)
         except Unreachable:
             self.release("", 0)  # Another host may do better with this tick.
             self._ask["token"] = os.urandom(12).hex()
@@ -130,20 +132,21 @@ class Lease:
             raise Unreachable(f"Redis took {clock() - sent:.1f} s to answer, which is too long for the lease")
         return answer
 
-    def _require_replicas(self, connected: int) -> None:
+    def _require_replicas(self, connected: int, deadline: float) -> None:
         needed, reached = self._settings.min_replicas, 0
         wait_ms = int(min(REPLICA_WAIT_MS, self._settings.lease * 250))
         try:
             if needed or connected:
-                reached = self.link.ask_same_server(("WAIT", max(needed, 1), wait_ms), wait_ms / 1000 + QUICK_ANSWER)
+                seconds = min(wait_ms / 1000 + QUICK_ANSWER, deadline - clock())
+                reached = self.link.ask_same_server(("WAIT", max(needed, 1), wait_ms), seconds)
         except RedisTrouble as error:
             if needed:
                 raise Unreachable(str(error)) from error
         if reached < needed:
             raise Unreachable(f"{reached} replicas confirmed the lock, and CRONLOCK_MIN_REPLICAS asks for {needed}")
 
-    def _call_quickly(self, script: str, **more: object) -> Answer:
-        return self._call(script, min(QUICK_ANSWER, self._settings.lease / 4), clock() + QUICK_CALL, **more)
+    def _call_quickly(self, script: str, deadline: float, **more: object) -> Answer:
+        return self._call(script, min(QUICK_ANSWER, self._settings.lease / 4), deadline, **more)
 
     def _call(self, script: str, seconds: float, deadline: float, **more: object) -> Answer:
         call = script_call(script, self._keys, {**self._ask, "clock": time.time(), **more})

@@ -122,7 +122,7 @@ class Nodes:
         if moved:
             return Redirect((moved[2] or address[0], int(moved[3])), is_final="Moved" in kind or moved[1] == "MOVED ")
         if _UNWANTED_PASSWORD.search(text):
-            return RedisTrouble(f"{server} wants no password: remove CRONLOCK_{self._prefix}AUTH")
+            return WrongPassword(f"{server} wants no password: remove CRONLOCK_{self._prefix}AUTH")
         if kind == "AuthenticationError" or _WRONG_PASSWORD.search(text):
             names = f"CRONLOCK_{self._prefix}AUTH and CRONLOCK_{self._prefix}USER"
             return WrongPassword(f"{server} refused the password, or needs one: check {names}")

@@ -75,7 +75,7 @@ end
 local function extend()
   -- First, because a full server refuses a script whose first write needs memory.
   redis.call('PEXPIRE', lock, ask.lease_ms)
-  save({value = seconds + ask.release + 1})
+  save({value = seconds + ask.release + 1, expires_at = now + ask.lease_ms})
   redis.call('SET', lock, tostring(seconds + ask.release + 1), 'PX', ask.lease_ms)
 end
 
@@ -124,12 +124,15 @@ local function skipped()
   return answer('held', {holder = holder(), held_until = value, skips = skips, is_counted = is_counted})
 end
 
--- After a restart or a failover, a holder whose lease was lost needs time to take it back.
+-- After a restart, a failover or an eviction, a holder whose lease was lost needs time to take it back.
 local function settle_ms()
   local replid, known = replication('master_replid'), field('replid')
   if replid ~= '' and replid ~= known then
     local is_promoted = known ~= '' or replication('master_replid2'):find('[^0]')
     save({replid = replid, settled_at = is_promoted and now + SETTLE_MS or 0})
+  end
+  if s.token ~= '' and s.revoked == '' and (tonumber(field('expires_at')) or 0) > now then
+    save({expires_at = 0, settled_at = now + SETTLE_MS})
   end
   local since_start = (tonumber(server('uptime_in_seconds')) or math.huge) * 1000
   local left = (tonumber(field('settled_at')) or 0) - now

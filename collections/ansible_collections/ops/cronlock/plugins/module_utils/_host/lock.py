@@ -15,6 +15,8 @@ from .users import is_root
 ROOT_LOCK = "/run/ops-cronlock.lock"
 USER_LOCK = ".ops-cronlock.lock"
 LONGEST_WAIT = 600
+# A crontab command is given this, so that it keeps the lock if it outlives a task that was killed.
+held: list[int] = []
 
 
 @contextmanager
@@ -29,11 +31,12 @@ def host_lock(check_mode: bool, scratch_folder: str = "") -> Iterator[None]:
         path = ROOT_LOCK if is_root() else os.path.join(pwd.getpwuid(os.geteuid()).pw_dir, USER_LOCK)
         flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
     fd = os.open(path, flags, 0o600)
+    held.append(fd)
     try:
         _wait_for(fd, path)
         yield
     finally:
-        os.close(fd)
+        os.close(held.pop())
 
 
 def _wait_for(fd: int, path: str) -> None:

@@ -32,17 +32,22 @@ def missing_places(layout: Layout, rows: Iterable[Row]) -> dict[str, str]:
         if users.can_act_as(row.user):
             places[f"{layout.state}/{users.uid_of(row.user)}/"] = row.user
             places.update((path, row.user) for path in _metrics_file(row))
-    return {path: user for path, user in places.items() if not os.path.lexists(path.rstrip("/"))}
+    return {path: user for path, user in places.items() if _owner_of(path) != users.uid_of(user)}
 
 
 def make_places(places: dict[str, str]) -> list[str]:
     """Root makes them, in folders that only root can write, so no user can take another's. Returns warnings."""
     warnings = []
     for path, user in places.items():
+        if _owner_of(path) not in (None, os.geteuid()):
+            warnings.append(f"runs of {user}'s jobs will not be recorded, as {path} belongs to someone else: remove it")
+            continue
         try:
             files.make_folder(os.path.dirname(path.rstrip("/")))
             if path.endswith("/"):
-                os.mkdir(path, 0o700)
+                os.makedirs(path, 0o700, exist_ok=True)
+            else:
+                files.remove(path)
             fd = os.open(path, os.O_DIRECTORY if path.endswith("/") else os.O_CREAT | os.O_EXCL, 0o644)
             os.fchown(fd, users.uid_of(user), -1)
             os.fchmod(fd, 0o700 if path.endswith("/") else 0o644)
@@ -58,6 +63,13 @@ def forget_metrics(before: Iterable[Row], after: Iterable[Row]) -> None:
     for path in {path for row in before for path in _metrics_file(row)} - kept:
         if not files.untrusted_part(os.path.dirname(path)) and os.access(os.path.dirname(path), os.W_OK):
             files.remove(path)
+
+
+def _owner_of(path: str) -> int | None:
+    try:
+        return os.lstat(path.rstrip("/")).st_uid
+    except OSError:
+        return None
 
 
 def _metrics_file(row: Row) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import pwd
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -51,6 +52,7 @@ def run(
     user: str | None = None,
     variables: Mapping[str, str] | None = None,
     timeout: float | None = 120,
+    keep_open: Sequence[int] = (),
 ) -> tuple[int, str, str]:
     """Exit code, stdout and stderr. With `user`, it runs as cron would run it: anything may be that user's choice."""
     found = account(user) if user else None
@@ -70,16 +72,21 @@ def run(
         os.chdir(home if os.access(home, os.X_OK) else "/")
 
     try:
-        done = subprocess.run(  # pylint: disable=ansible-bad-function  # run_command cannot change user.
-            argv,
-            input=stdin.encode(errors="surrogateescape"),
-            capture_output=True,
-            env=environment,
-            preexec_fn=become_user,
-            start_new_session=True,
-            timeout=timeout,
-            check=False,
-        )
+        # Not a pipe: if this process were killed, crontab would take what it had got so far for the whole table.
+        with tempfile.TemporaryFile() if stdin else open(os.devnull, "wb+") as source:
+            source.write(stdin.encode(errors="surrogateescape"))
+            source.seek(0)
+            done = subprocess.run(  # pylint: disable=ansible-bad-function  # run_command cannot change user.
+                argv,
+                stdin=source,
+                capture_output=True,
+                env=environment,
+                preexec_fn=become_user,
+                pass_fds=keep_open,
+                start_new_session=True,
+                timeout=timeout,
+                check=False,
+            )
     except subprocess.TimeoutExpired:
         return 124, "", f"{argv[0]} did not end within {timeout} s"
     except (OSError, ValueError) as error:

@@ -106,8 +106,8 @@ def _commands_under_two_locks(rows: Sequence[Row]) -> Iterator[Problem]:
     for row in rows:
         lock = row.locks[0] if row.locks else _flock_file(row)
         surroundings = (row.entry.chdir, row.entry.job_env) if row.entry else ("", ())
-        command = _after_flock(row) if isinstance(lock, str) else identity(row)[1]
         if lock:
+            command = identity(row)[1] if row.locks else _after_flock(row)
             jobs[row.user, command, surroundings].setdefault(lock, row)
     for by_lock in jobs.values():
         if len(by_lock) > 1:

@@ -98,4 +98,6 @@ def _has_access(path: str, mode: int, is_shared: bool) -> bool:
 
 def _job_users() -> list[str]:
     rows = (row for table in Crontabs().read_all() if not table.is_stray for row in table.rows)
-    return [row.user for row in rows if CRONLOCK in [lock.guard for lock in row.locks] + [call.guard for call in row.calls]]
+    return [
+        row.user for row in rows if CRONLOCK in [lock.guard for lock in row.locks] + [call.guard for call in row.calls]
+    ]

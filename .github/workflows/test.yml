@@ -1,0 +1,35 @@
+---
+name: test
+
+on:
+  push:
+  pull_request:
+  schedule:
+    - cron: 17 4 * * 1
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      # Test hosts are made from the machine's own packages, and they need root.
+      - run: sudo .ci/run
+
+  versions:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        ansible: ["ansible-core==2.16.*", "ansible-core"]
+    env:
+      PIP_ARGS: ${{ matrix.ansible }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: sudo .ci/install-packages
+      - run: make sanity PYTHON=/usr/bin/python3
+      - run: sudo --preserve-env=CI,PIP_ARGS make pytest

@@ -1,0 +1,7 @@
+---
+- name: Apply the role
+  hosts: all
+  gather_facts: false
+  vars_files: [jobs.yml]
+  roles:
+    - ops.cronlock.cronlock

@@ -1,0 +1,3 @@
+---
+hosts:
+  web: {count: 2, users: [alice], speed: 30}

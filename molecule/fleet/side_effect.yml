@@ -1,0 +1,21 @@
+---
+- name: Destroy the host that has been winning
+  hosts: fast
+  gather_facts: false
+  tasks:
+    - name: Wait until it has won four ticks
+      ansible.builtin.wait_for:
+        path: /shared/mailings
+        search_regex: (?s)(fast.*){4}
+        timeout: 180
+
+    # Redis's real-time lease would last twelve of these ticks. The fault campaign covers a loss in mid-run.
+    - name: Catch it between two runs
+      ansible.builtin.shell: service cron stop; while pgrep -x 'cron|cronlock' -r R,S,D; do sleep 0.1; done
+      changed_when: true
+
+    - name: Pull its plug
+      ansible.builtin.command:
+        argv: "{{ lab_command + ['destroy-host', lab_folder, 'fast'] }}"
+      delegate_to: localhost
+      changed_when: true

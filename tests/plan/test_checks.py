@@ -1,0 +1,106 @@
+import pytest
+from ansible_collections.ops.cronlock.plugins.module_utils._crontab.dialect import CRONIE
+from ansible_collections.ops.cronlock.plugins.module_utils._crontab.secrets import redacted_table
+
+from support.planning import PaperHost, problems_in
+
+
+def kinds(host):
+    return [(problem.severity, problem.kind) for problem in problems_in(host)]
+
+
+@pytest.mark.parametrize(
+    ("command", "kind"),
+    [
+        ("solo -port=3000 dump | gzip > f", "half_guarded"),
+        ("solo -port=3000 dump > f", "half_guarded"),
+        ("flock f a && b", "half_guarded"),
+        ("prepare; cronlock mail", "half_guarded"),
+        ("dump > /b/$(date +%F)", "bare_percent"),
+        ("date +%F", "bare_percent"),
+        ("echo '50% done'", "bare_percent"),
+        ("curl http://x/a%20b", "bare_percent"),
+        ("solo -port=40000 dump", "ephemeral_port"),
+        ("cd /srv && solo -port=3000 dump >>log 2>&1", None),
+        ("solo -port=3000 'dump | gzip > f' 2>&1 | logger", None),
+        ("flock -n f -c 'a && b' >/dev/null", None),
+        ("logger -t cronlock done | cat", None),
+        ("mail -s hi root%Hello,%it is time.", None),
+        (r"date +\%F", None),
+    ],
+)
+def test_a_hand_written_command(command, kind):
+    assert kinds(PaperHost({"root": f"* * * * * {command}\n"})) == ([("warning", kind)] if kind else [])
+
+
+def test_a_port_collision_names_both_jobs_even_across_users():
+    host = PaperHost()
+    host.entry(port=62000)
+    host.texts["/etc/cron.d/old"] = "# old\n@daily alice solo -port=62000 report\n#@daily bob solo -port=62000 off\n"
+    [problem] = problems_in(host)
+    assert (problem.severity, problem.kind) == ("error", "port_collision")
+    assert (
+        "job 'backup' in the crontab of root (/var/spool/cron/crontabs/root) line 2 and /etc/cron.d/old line 2:"
+        in problem.message
+    )
+
+
+def test_one_command_on_two_schedules_may_share_its_port():
+    assert kinds(PaperHost({"root": "@daily solo -port=3000 a\n@reboot solo -port=3000 a\n"})) == []
+
+
+@pytest.mark.parametrize("other", ["solo -port=3000 dump", "flock -n /run/l dump", "cronlock dump"])
+def test_one_command_under_two_locks(other):
+    host = PaperHost({"root": f"@daily {other}\n"})
+    host.entry()
+    assert kinds(host) == [("warning", "two_locks")]
+
+
+def test_a_copied_fleet_entry_is_a_key_collision():
+    host = PaperHost()
+    host.entry(guard="cronlock")
+    host.texts["alice"] = host.texts["root"]
+    assert kinds(host) == [("error", "key_collision")]
+
+
+@pytest.mark.parametrize(
+    "bad", ["61 * * * * root x", "* * * * * ghost x", "MAILTO=", "export A=b", 'A="b" # c', "\r", "@Daily root x"]
+)
+def test_a_bad_line_is_an_error_where_it_costs_us_the_file(bad):
+    for dialect, expected in (
+        (None, [("error", "file_ignored"), ("warning", "bad_line")]),
+        (CRONIE, [("warning", "bad_line")]),
+    ):
+        host = PaperHost({"/etc/cron.d/f": f"{bad}\n"}, *filter(None, [dialect]))
+        host.entry(cron_file="f", user="root")
+        assert kinds(host) == ([] if (bad, dialect) == ("MAILTO=", CRONIE) else expected)
+
+
+def test_a_line_that_never_fires_costs_only_itself():
+    host = PaperHost({"root": "0 0 * * sat-sun x\n0 0 31 2 * y\n"})
+    host.entry()
+    assert kinds(host) == [("warning", "bad_line")] * 2
+
+
+def test_our_entry_saved_with_crlf_is_an_error_that_the_task_repairs():
+    host = PaperHost()
+    port = host.entry(port=63000).port
+    host.texts["root"] = host.texts["root"].replace("\n", "\r\n")
+    assert kinds(host) == [("error", "bad_line")]
+    assert (host.entry().port, kinds(host)) == (port, [])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "CRONLOCK_AUTH = hunter2 more",
+        "#API_TOKEN='hunter2'",
+        "@daily PGPASSWORD=hunter2 dump",
+        "@daily dump --password='a hunter2'",
+        r"@daily solo $SHELL -c 'PGPASSWORD='\''a hunter2'\'' dump'",
+        "@daily solo -was='DB_SECRET=hunter2 solo' x",
+        "@daily curl https://me:hunter2@example.org/",
+    ],
+)
+def test_what_looks_like_a_password_is_hidden(line):
+    assert "hunter2" not in redacted_table(line) and "********" in redacted_table(line)
