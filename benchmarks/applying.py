@@ -13,9 +13,8 @@ from lab.host import Host
 from support.modules import MODULE_ENV, module_command, module_input
 from support.playbooks import Playbooks
 
-EMPTY_HOST = (
-    "rm -rf /var/spool/cron/crontabs/* /etc/cron.d/* /usr/local/bin/* /usr/local/lib/cronlock /var/lib/cronlock"
-)
+EMPTY_TABLES = "rm -f /var/spool/cron/crontabs/*"
+NO_GUARDS = "rm -rf /usr/local/bin/* /usr/local/lib/cronlock /var/lib/cronlock"
 
 
 def jobs(count: int) -> list[dict[str, object]]:
@@ -31,7 +30,7 @@ def measure(lab: Lab, folder: Path, options: Namespace) -> Iterator[Figure]:
     loop = {"ansible.builtin.cron": {field: f"{{{{ item.{field} }}}}" for field in jobs(1)[0]}, "loop": jobs(100)}
     tasks = {
         "one ping": {"ansible.builtin.ping": None},
-        "100 jobs in a loop of ansible.builtin.cron": loop,
+        "loop": loop,
         "100 jobs": {"ops.cronlock.cron_guarded": {"jobs": jobs(100)}},
         "1,000 jobs": {"ops.cronlock.cron_guarded": {"jobs": jobs(1000)}},
     }
@@ -40,28 +39,27 @@ def measure(lab: Lab, folder: Path, options: Namespace) -> Iterator[Figure]:
         for name, task in tasks.items()
     }
     runs["one ping"]()  # Opens the ssh connection.
-    taken = median_seconds(runs, rounds=3, reset=partial(host.run, EMPTY_HOST))
-    yield from (Figure(f"playbook with {name}, on an empty host", value, "s") for name, value in taken.items())
-    yield Figure(
-        "100 jobs, times faster than the loop",
-        taken["100 jobs in a loop of ansible.builtin.cron"] / taken["100 jobs"],
-        "x",
-        at_least=10,
-    )
-    yield Figure("1,000 jobs to one ping", taken["1,000 jobs"] / taken["one ping"], "x", at_most=2)
+    slow = median_seconds({"loop": runs.pop("loop")}, rounds=1, reset=partial(host.run, EMPTY_TABLES))["loop"]
+    yield Figure("playbook with 100 jobs in a loop of ansible.builtin.cron", slow, "s")
+    for condition, reset in (("first install", f"{EMPTY_TABLES}; {NO_GUARDS}"), ("guards in place", EMPTY_TABLES)):
+        taken = median_seconds(runs, rounds=5, reset=partial(host.run, reset))
+        yield from (Figure(f"{condition}: playbook with {name}", value, "s") for name, value in taken.items())
+        yield Figure(f"{condition}: 100 jobs, times faster than the loop", slow / taken["100 jobs"], "x", at_least=10)
+        yield Figure(f"{condition}: 1,000 jobs to one ping", taken["1,000 jobs"] / taken["one ping"], "x", at_most=2)
     yield from _scaling(host)
 
 
 def _scaling(host: Host) -> Iterator[Figure]:
     commands = {}
     for count in (1000, 10_000):
-        # Debian's crontab takes no more than 10,000 lines, so these go into a file.
-        options = {"jobs": jobs(count), "port_range": "10000-30000", "cron_file": "bench", "user": "root"}
+        # Debian cron takes no more than 10,000 lines in one table.
+        listed = [job | {"cron_file": f"bench{number % 2}"} for number, job in enumerate(jobs(count))]
+        options = {"jobs": listed, "port_range": "10000-30000", "user": "root"}
         host.write(f"/srv/{count}.json", module_input(options))
         module = " ".join(module_command("cron_guarded"))
-        commands[f"{count:,} new"] = ["sh", "-c", f"rm -f /etc/cron.d/bench; exec {module} /srv/{count}.json"]
+        commands[f"{count:,} new"] = ["sh", "-c", f"rm -f /etc/cron.d/bench*; exec {module} /srv/{count}.json"]
         commands[f"{count:,} unchanged"] = ["sh", "-c", f"exec {module} /srv/{count}.json"]
-    host.run("rm -f /var/spool/cron/crontabs/*")
+    host.run(EMPTY_TABLES)
     timed = json.loads(
         host.run([PYTHON, STOPWATCH, "3"], input=json.dumps(commands), env=MODULE_ENV, timeout=600).stdout
     )

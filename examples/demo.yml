@@ -40,7 +40,7 @@
 
         - name: Show the verification
           ansible.builtin.debug:
-            msg: "{{ cronlock_verified.msg }}"
+            msg: "{{ cronlock_applied.msg }}"
 
         - name: Show the launches
           ansible.builtin.debug:

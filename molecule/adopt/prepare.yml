@@ -32,7 +32,7 @@
       when: inventory_hostname == 'web1'
 
     - name: Note what the jobs produce
-      ansible.builtin.import_tasks: outputs.yml
+      ansible.builtin.import_tasks: tasks/outputs.yml
 
     - name: Keep it
       ansible.builtin.copy:
@@ -41,7 +41,7 @@
         mode: "0644"
 
     - name: The audit finds each planted fault
-      ansible.builtin.import_tasks: audit.yml
+      ansible.builtin.import_tasks: tasks/audit.yml
       vars:
         expected: [bare_percent, command_differs, half_guarded, key_differs, port_collision, schedule_differs,
                    single_host, timezone_differs, unguarded_somewhere]

@@ -9,7 +9,7 @@
         search_regex: outcome=ran .* job='cat-
 
     - name: Note what the jobs produce
-      ansible.builtin.import_tasks: outputs.yml
+      ansible.builtin.import_tasks: tasks/outputs.yml
 
     - name: It is what they produced before
       ansible.builtin.command:
@@ -19,7 +19,7 @@
       changed_when: false
 
     - name: Only what a person must decide is left
-      ansible.builtin.import_tasks: audit.yml
+      ansible.builtin.import_tasks: tasks/audit.yml
       vars:
         expected: [bare_percent, timezone_differs]
 

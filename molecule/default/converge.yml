@@ -2,6 +2,6 @@
 - name: Apply the role
   hosts: all
   gather_facts: false
-  vars_files: [jobs.yml]
+  vars_files: [vars/jobs.yml]
   roles:
     - ops.cronlock.cronlock

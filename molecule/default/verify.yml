@@ -3,7 +3,7 @@
   hosts: all
   gather_facts: false
   check_mode: true
-  vars_files: [jobs.yml]
+  vars_files: [vars/jobs.yml]
   roles:
     - ops.cronlock.cronlock
   tasks:
@@ -11,7 +11,7 @@
       ansible.builtin.assert:
         that:
           - not cronlock_applied.changed
-          - cronlock_verified.problems == []
+          - cronlock_applied.problems == []
 
 - name: Slow jobs run repeatedly, and never overlap
   hosts: all

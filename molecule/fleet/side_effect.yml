@@ -10,9 +10,14 @@
         timeout: 180
 
     # Redis's real-time lease would last twelve of these ticks. The fault campaign covers a loss in mid-run.
-    - name: Catch it between two runs
-      ansible.builtin.shell: service cron stop; while pgrep -x 'cron|cronlock' -r R,S,D; do sleep 0.1; done
-      changed_when: true
+    - name: Let it start no more runs
+      ansible.builtin.service:
+        name: cron
+        state: stopped
+
+    - name: Wait for its last run to end
+      ansible.builtin.shell: while pgrep -r R,S,D ^cron; do sleep 0.1; done
+      changed_when: false
 
     - name: Pull its plug
       ansible.builtin.command:

@@ -31,8 +31,14 @@ def test_check_mode_predicts_and_then_a_second_run_changes_nothing(host, modules
     [job] = done["jobs"]
     assert crontab(host) == done["diff"][0]["after"] == f"#Ansible: backup\n{job['entry']}\n"
     assert job | {"port": 0, "entry": ""} == {
-        "name": "backup", "user": "root", "guard": "solo", "port": 0, "schedule": "*/5 * * * *",
-        "file": "/var/spool/cron/crontabs/root", "line": 2, "entry": "",
+        "name": "backup",
+        "user": "root",
+        "guard": "solo",
+        "port": 0,
+        "schedule": "*/5 * * * *",
+        "file": "/var/spool/cron/crontabs/root",
+        "line": 2,
+        "entry": "",
     }
     assert launch(host, job).stdout == "dumped\n"
     assert not modules.cron_guarded(**BACKUP)["changed"] and not dry.cron_guarded(**BACKUP)["changed"]

@@ -71,14 +71,14 @@ def test_chdir_and_job_env_reach_the_job_as_text(host, modules):
 
 def test_adopted_lines_do_what_they_did_and_restoring_gives_back_their_bytes(host, modules):
     chance = random.Random(7)
-    pieces = ["\\a", "\\\\", "\\%", "'", '"', " ", "a", "é", "$A", "#", "\udcff"]
+    pieces = ["\\a", "\\\\", "\\%", '"', " ", "a", "é", "$A", "#", "\udcff"]
     commands = [
         r"cat%one%two \% 'three'",
         r"printf '\%s\n' a\\\\b 'c\\d' \"e\" $A",
         "solo -port=3000 echo 'a\\tb' | cat",
     ]
     commands += [
-        f"echo '{''.join(chance.choices(pieces, k=6)).replace(chr(39), '')}'; echo {''.join(chance.choices(pieces[:3], k=3))}x"
+        "echo '{}'; echo {}x".format("".join(chance.choices(pieces, k=6)), "".join(chance.choices(pieces[:3], k=3)))
         for _ in range(20)
     ]
     table = "A=a b\n" + "".join(

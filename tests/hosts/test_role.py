@@ -111,7 +111,10 @@ def test_the_role_installs_debians_packages(lab, store, playbooks):
     host.run(
         "mkdir /srv/apt; cd /srv/apt; dpkg-repack cron python3-redis; dpkg --force-depends --purge cron python3-redis"
     )
-    index = 'for f in *.deb; do dpkg-deb -f $f; echo "Filename: ./$f"; stat -c "Size: %s" $f; echo "SHA256: $(sha256sum <$f | cut -c-64)"; echo; done >Packages'
+    index = (
+        'for f in *.deb; do dpkg-deb -f $f; echo "Filename: ./$f"; stat -c "Size: %s" $f; '
+        'echo "SHA256: $(sha256sum <$f | cut -c-64)"; echo; done >Packages'
+    )
     host.run(f"{index}; rm -rf /etc/apt/sources.list.d/* /var/lib/apt/lists/*", cwd="/srv/apt")
     host.write("/etc/apt/sources.list", "deb [trusted=yes] file:/srv/apt ./\n")
     playbooks.role(**FLEET)
@@ -131,9 +134,7 @@ def test_the_audit_lists_an_unreachable_host_and_a_wrong_clock(lab, hosts, playb
     [library] = Path("/usr/lib").glob("*/faketime/libfaketime.so.1")
     hosts[1].write("/srv/python", f'#!/bin/sh\nLD_PRELOAD={library} FAKETIME=-90 exec /usr/bin/python3 "$@"\n', 0o755)
     playbooks.host_vars("web2", ansible_python_interpreter="/srv/python")
-    hosts[0].run(
-        "nft add table ip closed; nft 'add chain ip closed in { type filter hook input priority 0; tcp dport 22 reject with tcp reset; }'"
-    )
+    hosts[0].run("kill $(cat /run/sshd.pid)")
     before = snapshot(hosts[2])
     done = playbooks.run("audit", check=False)
     report = json.loads((playbooks.folder / "cronlock-audit.json").read_text())

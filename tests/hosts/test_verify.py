@@ -55,6 +55,7 @@ def test_another_program_on_the_port_fails_and_the_job_can_move_away(host, modul
         ("ln /etc/cron.d/app /etc/app", "file_ignored"),
         ("mv /etc/cron.d/app /etc/cron.d/app.cron", "file_ignored"),
         ("truncate -s -1 /etc/cron.d/app", "file_ignored"),
+        ("yes '#' | head -n 10010 >>/etc/cron.d/app", "file_ignored"),
         ("userdel alice", "file_ignored"),
     ],
 )

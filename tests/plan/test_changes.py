@@ -87,6 +87,13 @@ def test_single_tasks_may_give_two_users_a_job_of_one_name():
     assert "backup" in host.texts["alice"] and "backup" in host.texts["bob"]
 
 
+def test_a_table_that_debian_would_ignore_for_its_length_is_refused():
+    host = PaperHost({"/etc/cron.d/f": "#\n" * 9998})
+    host.entry(cron_file="f", user="root")
+    with pytest.raises(Refusal, match="would have 10002 lines, and Debian cron ignores"):
+        host.entry(name="one more", cron_file="f", user="root")
+
+
 def test_a_pause_outlasts_an_edit():
     host = PaperHost()
     host.entry()

@@ -7,27 +7,30 @@ from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet import gaps, p
 
 NOW = 1_780_315_200  # 12:00 UTC
 LINE = {
-
-        "name": "",
-        "user": "root",
-        "schedule": "0 8 * * *",
-        "command": "mail",
-        "file": "/var/spool/cron/root",
-        "line": 1
-    ,
-
-        "enabled": True,
-        "paused": False,
-        "next_run": None,
-        "timezone": "UTC",
-        "utc_offsets": [0, 0],
-        "uses_flock": False
-    ,
+    "name": "",
+    "user": "root",
+    "schedule": "0 8 * * *",
+    "command": "mail",
+    "file": "/var/spool/cron/root",
+    "line": 1,
+    "enabled": True,
+    "paused": False,
+    "next_run": None,
+    "timezone": "UTC",
+    "utc_offsets": [0, 0],
+    "uses_flock": False,
 }
 MAILER = {
     **LINE,
-    "name": "mailer", "guard": "cronlock", "key": "mailer", "kind": "managed", "running": False, "last_run": None,
-    "redis": "db:6379, db 0, prefix cronlock.", "redis_server": "id1", "redis_error": "",
+    "name": "mailer",
+    "guard": "cronlock",
+    "key": "mailer",
+    "kind": "managed",
+    "running": False,
+    "last_run": None,
+    "redis": "db:6379, db 0, prefix cronlock.",
+    "redis_server": "id1",
+    "redis_error": "",
 }
 
 

@@ -68,7 +68,11 @@ def test_parsing_undoes_rendering(dialect, guard, words, switch):
     entry = entries.Entry(
         *(name, "root", "*/5 * * * *", command, f"/{folder}/{guard}"),
         **({"port": 62000} if guard == "solo" else {"key": key, "pinned": switch}),
-        job_set=job_set, chdir=chdir, job_env=(("A", value),), metrics_dir=metrics, lock_children=switch,
+        job_set=job_set,
+        chdir=chdir,
+        job_env=(("A", value),),
+        metrics_dir=metrics,
+        lock_children=switch,
     )
     written = entries.render(entry)
     assume(dialect is not BUSYBOX or "#" not in written)

@@ -88,5 +88,5 @@ def hold(host, job):
 
 def snapshot(host):
     """Every file that the collection might touch."""
-    folders = "/etc/cron.d /etc/cronlock.conf /etc/crontab /var/spool/cron /usr/local/bin /usr/local/lib /var/lib/cronlock /home"
+    folders = "/etc/cron.d /etc/cronlock.conf* /var/spool/cron /usr/local/bin /usr/local/lib /var/lib/cronlock /home"
     return host.run(f"find {folders} -type f -exec md5sum {{}} + 2>/dev/null | grep -v /.ansible/ | sort").stdout

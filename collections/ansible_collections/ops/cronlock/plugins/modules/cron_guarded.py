@@ -153,6 +153,12 @@ options:
     description: Before writing a cronlock entry, take and release a lock in Redis as the job's user.
     type: bool
     default: false
+  verify:
+    description:
+      - Afterwards, do what M(ops.cronlock.cron_guarded_verify) does, which saves a task. The changes stay even if
+        that fails.
+    type: bool
+    default: false
 seealso:
   - module: ops.cronlock.cron_guarded_verify
   - module: ops.cronlock.cron_guarded_adopt
@@ -199,6 +205,11 @@ jobs:
     file: {description: The path of its crontab., type: str}
     line: {description: "Its line number; in a user's crontab, as C(crontab -l) counts.", type: int}
     entry: {description: The text of that line., type: str}
+problems:
+  description: As M(ops.cronlock.cron_guarded_verify) returns them.
+  returned: if O(verify=true)
+  type: list
+  elements: dict
 cron_file:
   description: The O(cron_file) that was given.
   returned: if one was given
@@ -253,6 +264,7 @@ def main() -> None:
             "job_set": {"type": "str", "default": "default"},
             "bin_dir": {"type": "path"},
             "check_lock": {"type": "bool", "default": False},
+            "verify": {"type": "bool", "default": False},
         },
         required_one_of=[("name", "jobs")],
         mutually_exclusive=[("name", "jobs")],

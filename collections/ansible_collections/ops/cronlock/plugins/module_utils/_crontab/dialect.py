@@ -18,6 +18,7 @@ class Dialect:
     escapable: str
     loaded_names: str
     naming_rule: str
+    most_lines: int | None = None
 
     def split_input(self, written: str) -> tuple[str, str]:
         """A command as written, cut where a bare `%` starts its standard input."""
@@ -60,6 +61,7 @@ DEBIAN = Dialect(
     escapable="%\\",
     loaded_names=r"[A-Za-z0-9_-]+",
     naming_rule="use only letters, digits, _ and -",
+    most_lines=10_000,
 )
 CRONIE = Dialect(
     name="cronie",

@@ -33,6 +33,8 @@ def faults_of(table: Table, user_exists: Callable[[str], bool]) -> Iterator[Faul
 
 def why_dropped(table: Table, faults: list[Fault]) -> str:
     """Why cron runs nothing in the table, if that is so."""
+    if table.is_too_long:
+        return f"{table.dialect.name} ignores a table of more than {table.dialect.most_lines} lines: split it"
     rejected = next((fault for fault in faults if fault.rejected), None)
     if rejected and table.dialect is DEBIAN and not table.dropped:
         line = f"line {rejected.line_index + 1}"

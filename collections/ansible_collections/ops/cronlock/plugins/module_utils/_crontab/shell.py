@@ -34,7 +34,7 @@ class Word:
 
     def __init__(self, raw: str, start: int) -> None:
         self.raw, self.start = raw, start
-        self.value = _QUOTED.sub(_unquoted, raw)
+        self.value = _QUOTED.sub(_unquoted, raw) if "'" in raw or '"' in raw or "\\" in raw else raw
 
     def is_literal(self) -> bool:
         """Whether the shell passes `value` on as it is, with nothing to expand."""

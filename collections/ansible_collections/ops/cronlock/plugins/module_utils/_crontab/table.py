@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from .._guard.flags import DEFAULT_ALERT_AFTER
 from .calls import Call, find_calls
@@ -121,6 +123,10 @@ class Table:
     def lines(self) -> list[str]:
         return self.text.split("\n")
 
+    @property
+    def is_too_long(self) -> bool:
+        return self.dialect.most_lines is not None and len(self.lines) - 1 > self.dialect.most_lines
+
     @cached_property
     def markers(self) -> dict[int, str]:
         lines = enumerate(self.lines)
@@ -178,6 +184,15 @@ class Table:
         return [
             Row(self, index, off, line[:end], schedule, user["user"] if user else self.owner, line[end:], environment)
         ]
+
+
+class Change(NamedTuple):
+    before: Table
+    after: Table
+
+
+def cron_file_path(name: str) -> str:
+    return os.path.normpath(os.path.join(CRON_D, name))
 
 
 def _unquoted(text: str) -> str:

@@ -2,24 +2,29 @@
 
 The package is copied to hosts and starts once per cron launch, so it imports only itself and the
 cheapest corners of the standard library: `signal`, `socket`, `re` and `typing` each cost more than
-the rest of solo together.
+the rest of solo together. What solo imports takes the C modules under `os`, `signal`, `socket` and
+`stat` from here.
 """
 
 from __future__ import annotations
 
-import os
 import select
+import sys
 import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import _socket as socket
+    import os
     import signal
+    import stat
 else:
     import _signal as signal
     import _socket as socket
+    import _stat as stat
+    import posix as os
 
-__all__ = ["signal", "socket"]
+__all__ = ["os", "signal", "socket", "stat"]
 
 VERSION = "1.0.0"
 NEVER = float("inf")
@@ -55,13 +60,21 @@ def read_file(path: str) -> bytes:
         return file.readall()
 
 
+def encoded(text: str) -> bytes:
+    return text.encode(sys.getfilesystemencoding(), "surrogateescape")
+
+
+def decoded(data: bytes) -> str:
+    return data.decode(sys.getfilesystemencoding(), "surrogateescape")
+
+
 def printable(text: str) -> str:
     return "".join(char if char.isprintable() else "?" for char in text)
 
 
 def say(text: str, fd: int = 2) -> None:
     try:
-        os.write(fd, os.fsencode(text + "\n"))
+        os.write(fd, encoded(text + "\n"))
     except OSError:
         return  # A closed or full stream must not change what happens to the job.
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import errno
-import os
 
-from .base import NEVER, TYPE_CHECKING, clock, printable, say
+from .base import NEVER, TYPE_CHECKING, clock, decoded, os, printable, say
 
 if TYPE_CHECKING:
     from .flags import Flags
@@ -59,7 +58,9 @@ def execute(job: Job) -> int:
         os.set_inheritable(job.inherited_fd, True)
     if job.directory:
         try:
-            os.chdir(os.path.expanduser(job.directory))
+            from os.path import expanduser  # Few jobs need it, and solo must start quickly.
+
+            os.chdir(expanduser(job.directory))
         except OSError as error:
             say(f"{job.guard}: cannot enter {printable(job.directory)}: {error.strerror}")
             return NOT_EXECUTABLE
@@ -77,8 +78,8 @@ def _places_to_try(job: Job) -> list[str]:
     program = job.argv[0]
     if "/" in program:
         return [program]
-    folders = os.fsdecode(job.environment.get(b"PATH", b"/usr/bin:/bin")).split(":")
-    return [os.path.join(folder or ".", program) for folder in folders if program]
+    folders = decoded(job.environment.get(b"PATH", b"/usr/bin:/bin")).split(":")
+    return [f"{folder or '.'}/{program}" for folder in folders if program]
 
 
 def _try_exec(path: str, job: Job) -> int:

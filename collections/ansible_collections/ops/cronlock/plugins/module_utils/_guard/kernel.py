@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import _ctypes  # `ctypes` itself takes several times as long to import.
 import fcntl
-import os
 
-from .base import signal
+from .base import os, signal
 from .processes import Process
 
 PR_SET_NAME = 15

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
-
-from .base import read_file
+from .base import decoded, os, read_file
 
 
 class Process:
@@ -12,7 +10,7 @@ class Process:
         head, tail = read_file(f"/proc/{pid}/stat").rsplit(b") ", 1)
         fields = tail.split()
         self.pid = pid
-        self.name = os.fsdecode(head.split(b"(", 1)[1])
+        self.name = decoded(head.split(b"(", 1)[1])
         # A process whose first thread has ended shows as a zombie while its other threads work on.
         self.ended = fields[0] in b"ZX" and int(fields[17]) <= 1
         self.parent = int(fields[1])
@@ -25,7 +23,7 @@ class Process:
 
     def argv(self) -> list[str]:
         try:
-            return os.fsdecode(read_file(f"/proc/{self.pid}/cmdline")).rstrip("\0").split("\0")
+            return decoded(read_file(f"/proc/{self.pid}/cmdline")).rstrip("\0").split("\0")
         except OSError:
             return []
 

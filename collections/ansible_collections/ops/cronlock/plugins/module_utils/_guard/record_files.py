@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import errno
 import fcntl
-import os
-import stat
 
 from . import history
-from .base import pause
+from .base import encoded, os, pause, stat
 
 LARGEST_HISTORY = 1 << 15
 LOCK_ATTEMPTS, LOCK_PAUSE = 25, 0.002
@@ -17,7 +15,7 @@ MERSENNE_PRIME = 2**61 - 1
 
 def record_id(guard: str, name: str, lock: str) -> str:
     """A file name for a job. The hash is arithmetic because hashlib is slow to import."""
-    digest = int.from_bytes(os.fsencode(f"{name}\n{lock}"), "big") * 0x9E3779B97F4A7C15 % MERSENNE_PRIME
+    digest = int.from_bytes(encoded(f"{name}\n{lock}"), "big") * 0x9E3779B97F4A7C15 % MERSENNE_PRIME
     slug = "".join(char if char.isascii() and char.isalnum() else "_" for char in (name or lock)[:40])
     return f"{guard}-{slug}-{digest:016x}"
 
@@ -57,7 +55,7 @@ def add_to_history(path: str, run: history.Run) -> list[history.Run]:
     try:
         _lock_briefly(fd)
         runs = history.extended(_read(fd), run)
-        data = os.fsencode("".join(run.line() for run in runs))
+        data = encoded("".join(run.line() for run in runs))
         if os.pwrite(fd, data, 0) != len(data):
             raise OSError(errno.ENOSPC, "short write", path)
         os.ftruncate(fd, len(data))

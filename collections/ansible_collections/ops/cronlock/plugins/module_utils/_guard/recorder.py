@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import time
 
 from . import history, job, record_files
-from .base import duration, printable, say, socket
+from .base import duration, os, printable, say, socket
 from .flags import Flags
 
 CRON_FACILITY, WARNING, INFO = 9 << 3, 4, 6

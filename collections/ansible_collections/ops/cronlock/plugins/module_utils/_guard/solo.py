@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from . import history, port_lock
 from .base import (
     NEVER,
@@ -13,6 +11,7 @@ from .base import (
     clock,
     given_environment,
     on_terminal,
+    os,
     pause,
     printable,
     restore_interrupt,
@@ -111,7 +110,7 @@ def _skip(flags: SoloFlags, holder: Holder, recorder: Recorder) -> int:
         say(f"{busy}\n{recorder.label} did not run: its port is taken by something else, {holder.describe()}")
         recorder.record(history.PORT_TAKEN, EXIT_BUSY)
         return EXIT_BUSY
-    quiet = flags.is_on("silent") and not (flags.name and os.environ.get("CRONLOCK_NOW"))
+    quiet = flags.is_on("silent") and not (flags.name and given_environment().get(b"CRONLOCK_NOW"))
     exit_code = 0 if quiet else EXIT_BUSY
     skips = recorder.record(history.SKIPPED, exit_code)
     if not quiet or on_terminal():

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
-
-from .base import clock, signal
+from .base import clock, os, signal
 from .processes import descendants, send
 
 KILL_DELAY = 5.0

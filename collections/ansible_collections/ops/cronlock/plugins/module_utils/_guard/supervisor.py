@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
-
 from . import kernel
-from .base import NEVER, TYPE_CHECKING, GuardError, clock, pause, readable, say, signal
+from .base import NEVER, TYPE_CHECKING, GuardError, clock, os, pause, readable, say, signal
 from .job import GUARD_DIED, NOT_EXECUTABLE, Ending, Job
 from .processes import send
 from .stopping import SHORTEST_CHECK, Stop, reap

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
-
-from .base import signal
+from .base import os, signal
 from .processes import send
 
 

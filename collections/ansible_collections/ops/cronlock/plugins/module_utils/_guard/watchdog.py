@@ -6,10 +6,8 @@ pipe means that the guard is dead. Over another pipe it answers once: `EXIT_CODE
 
 from __future__ import annotations
 
-import os
-
 from . import kernel
-from .base import NEVER, TYPE_CHECKING, clock, readable, say, signal
+from .base import NEVER, TYPE_CHECKING, clock, os, readable, say, signal
 from .job import (
     DESCENDANTS,
     GUARD_DIED,
@@ -193,7 +191,7 @@ class Watchdog:
         """Let the guard return to its caller, and keep the lock for what the job left running."""
         self._tell_guard(lingers=True)
         self._orders = None
-        nowhere = os.open(os.devnull, os.O_RDWR)
+        nowhere = os.open("/dev/null", os.O_RDWR)
         for fd in (0, 1, 2):
             os.dup2(nowhere, fd)
 

@@ -12,8 +12,7 @@ from dataclasses import replace
 
 from .._crontab.dialect import BUSYBOX, CRONIE, DEBIAN, Dialect
 from .._crontab.secrets import redacted
-from .._crontab.table import CRON_D, SYSTEM_TABLE, Table
-from .._plan.changes import Change
+from .._crontab.table import CRON_D, SYSTEM_TABLE, Change, Table
 from .._refusal import Refusal
 from . import files, lock, users
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 import re
 import shutil
@@ -144,4 +145,6 @@ class Installer:
 
 def _has(python: str, module: str) -> bool:
     fits_first_line = 0 < len(python) <= _LONGEST_INTERPRETER_PATH and not re.search(r"\s", python)
+    if fits_first_line and python == sys.executable and module == "_ctypes":
+        return importlib.util.find_spec(module) is not None  # Saves starting it, in the usual case.
     return fits_first_line and os.path.exists(python) and users.run([python, "-I", "-c", _PROBE, module])[0] == 0

@@ -9,18 +9,12 @@ from dataclasses import dataclass, field, replace
 from .._crontab.adopted import original_command
 from .._crontab.dialect import BUSYBOX, Dialect, unescape
 from .._crontab.entry import AUTO, CRONLOCK, Entry, render
-from .._crontab.table import DISABLED, MARKER, PAUSED, Row, Table
+from .._crontab.table import CRON_D, DISABLED, MARKER, PAUSED, Change, Row, Table
 from .._refusal import Refusal, shown
 from .locks import assign_locks
 from .matching import Match, Matcher, set_of
 from .options import Request
 from .ports import Network
-
-
-@dataclass(frozen=True)
-class Change:
-    before: Table
-    after: Table
 
 
 @dataclass
@@ -74,6 +68,8 @@ def plan_changes(request: Request, tables: Sequence[Table], network: Network) ->
     sources = {row.table.path for match in matches for row in match.rows if row.table is not match.table}
     changed = [Change(table, after[table.path]) for table in tables if after[table.path] is not table]
     plan.changes = sorted(changed, key=lambda change: change.before.path not in sources)
+    for change in plan.changes:
+        _check_length(change)
     targets = {match.table.path for match in matches}
     marked = {(path, row.marker): row for path in targets for row in after[path].rows}
     plan.rows = [marked[match.table.path, match.job.name] for match in matches if match.job.entry]
@@ -88,6 +84,16 @@ def check_fits(written: str, dialect: Dialect) -> None:
         )
     if dialect is BUSYBOX and "#" in written:
         raise Refusal(f"{dialect.name} would cut the line at its '#': move the command into a script, or remove the #")
+
+
+def _check_length(change: Change) -> None:
+    table = change.after
+    is_read_by_cron = table.owner or table.path.startswith(CRON_D + "/")
+    if is_read_by_cron and table.is_too_long and len(table.lines) > len(change.before.lines):
+        raise Refusal(
+            f"{table.label} would have {len(table.lines) - 1} lines, and {table.dialect.name} ignores a table of more "
+            f"than {table.dialect.most_lines}: spread the jobs, which take two lines each, over several cron_file"
+        )
 
 
 def _place(match: Match, entry: Entry, edits: Edits) -> Entry:

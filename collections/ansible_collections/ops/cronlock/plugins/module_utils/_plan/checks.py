@@ -68,7 +68,11 @@ def _problems_of_table(
     }
     if dropped and ours:
         yield Problem(ERROR, "file_ignored", f"{_listed(list(ours.values()))} cannot run: {dropped}")
-    elif table.dropped and enabled and not re.search(r"\.(dpkg-|ucf-|rpm|bak|disabled|orig)|~$", table.path):
+    elif (
+        (table.dropped or table.is_too_long)
+        and enabled
+        and not re.search(r"\.(dpkg-|ucf-|rpm|bak|disabled|orig)|~$", table.path)
+    ):
         yield Problem(WARNING, "file_ignored", f"nothing in {table.label} runs: {dropped}")
     if table.is_stray:
         return

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from .._crontab.dialect import BUSYBOX, Dialect, unescape
 from .._crontab.entry import AUTO, CRONLOCK, GUARDS, SOLO, Entry
 from .._crontab.secrets import looks_secret
-from .._crontab.table import CRON_D, SYSTEM_TABLE
+from .._crontab.table import CRON_D, SYSTEM_TABLE, cron_file_path
 from .._guard.schedule import FIELDS, REBOOT, WORDS
 from .._refusal import Refusal, shown
 from . import schedules, values
@@ -89,10 +89,6 @@ def read_request(params: Mapping[str, object], host: Host) -> Request:
     return request
 
 
-def cron_file_path(value: object) -> str:
-    return os.path.normpath(os.path.join(CRON_D, values.text("cron_file", value)))
-
-
 def user_table_path(user: str, host: Host) -> str:
     if user != host.user and not host.is_root:
         raise Refusal(f"only root can change the crontab of {shown(user)}: set become: true")
@@ -144,7 +140,7 @@ def _read_job(options: Mapping[str, object], job_set: str, host: Host) -> tuple[
 
 
 def _cron_file(options: Mapping[str, object], is_present: bool, dialect: Dialect) -> str:
-    given, path = shown(options["cron_file"]), cron_file_path(options["cron_file"])
+    given, path = shown(options["cron_file"]), cron_file_path(values.text("cron_file", options["cron_file"]))
     if path == SYSTEM_TABLE or path.startswith(dialect.spool + "/"):
         raise Refusal(f"cron_file {given} belongs to cron itself: name a file in {CRON_D}, or leave cron_file out")
     if not is_present:
@@ -203,7 +199,7 @@ def _read_entry(options: Mapping[str, object], name: str, user: str, job_set: st
 
 
 def _schedule(options: Mapping[str, object]) -> str:
-    fields = {name: values.time_field(name, options.get(name, "*")) for name in TIME_FIELDS}
+    fields = {name: values.time_field(name, options[name]) if name in options else "*" for name in TIME_FIELDS}
     whole = [name for name in WHOLE_SCHEDULES if name in options]
     clashing = whole + [name for name in fields if fields[name] != "*"]
     if whole and len(clashing) > 1:

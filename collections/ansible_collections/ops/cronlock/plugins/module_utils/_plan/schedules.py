@@ -26,7 +26,7 @@ def stable_hash(*parts: str) -> int:
 def resolve(text: str, seed: str, dialect: Dialect) -> str:
     """The schedule to write: tidied, checked, and with each H replaced by what `seed` picks."""
     parts = re.sub(r" ?, ?", ",", " ".join(text.split())).split()
-    if len(parts) == len(FIELDS):
+    if len(parts) == len(FIELDS) and "h" in text.lower():
         parts = [",".join(_spread(item, field, seed) for item in part.split(",")) for field, part in zip(FIELDS, parts)]
     schedule = " ".join(parts).lower()
     _check(schedule, dialect)

@@ -23,7 +23,7 @@ def text(option: str, value: object) -> str:
 
 
 def one_line(option: str, value: str) -> str:
-    if re.search(r"[\n\r\0]", value):
+    if "\n" in value or "\r" in value or "\0" in value:
         fix = "join the commands with ; or &&, or move them into a script" if option == "job" else "remove it"
         raise Refusal(f"{option} {shown(value)} has a line break or NUL, which a crontab cannot hold: {fix}")
     return value

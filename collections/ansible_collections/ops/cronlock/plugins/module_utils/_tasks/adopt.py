@@ -7,16 +7,15 @@ import re
 
 from .._crontab.adopted import original_command
 from .._crontab.secrets import redacted
-from .._crontab.table import Row, Table
+from .._crontab.table import Change, Row, Table, cron_file_path
 from .._host import launchers, network, records, users
 from .._host.activity import Activity
 from .._host.crontabs import Crontabs, back_up
-from .._host.lock import host_lock
+from .._host.lock import host_lock, scratch_folder
 from .._plan import adoption, values
-from .._plan.changes import Change
-from .._plan.options import Host, cron_file_path, user_table_path
+from .._plan.options import Host, user_table_path
 from .._refusal import Refusal, shown
-from .commit import Preparation, describe_host, scratch_folder
+from .commit import Preparation, describe_host
 from .results import Params, Result, job_result, line_result
 
 

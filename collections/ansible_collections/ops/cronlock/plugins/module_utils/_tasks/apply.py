@@ -7,17 +7,17 @@ from collections.abc import Sequence
 
 from .._crontab.entry import CRONLOCK, SOLO, Entry
 from .._crontab.secrets import redacted
-from .._crontab.table import Row
+from .._crontab.table import Row, cron_file_path
 from .._guard.base import duration
 from .._guard.port_lock import address_of
 from .._host import fleet, launchers, network, records, users
 from .._host.activity import Activity
 from .._host.crontabs import Crontabs, back_up
-from .._host.lock import host_lock
-from .._plan.changes import plan_changes
-from .._plan.options import cron_file_path, read_request
+from .._host.lock import host_lock, scratch_folder
+from .._plan.changes import Plan, plan_changes
+from .._plan.options import Request, read_request
 from .._refusal import Refusal, shown
-from .commit import Preparation, describe_host, scratch_folder
+from .commit import Preparation, describe_host
 from .results import Params, Result, job_result
 
 # Cron starts its jobs in the first seconds of a minute.
@@ -34,28 +34,37 @@ def apply(params: Params, check_mode: bool) -> Result:
         plan = plan_changes(request, crontabs.read_all(places), network.read_network(Activity()))
         _refuse_if_running(plan.relocked)
         preparation.prepare(plan.changes, plan.rows, params["check_lock"])
-        result = {
-            "changed": bool(plan.changes) or preparation.changed,
-            "jobs": [job_result(row) for row in plan.rows],
-            "changes": plan.changes,
-            "warnings": request.warnings + plan.warnings + preparation.warnings,
-        }
-        if params["cron_file"]:
-            result["cron_file"] = params["cron_file"]
-        if check_mode:
-            return result
-        if plan.relocked:
-            _wait_out_launches()
-            _refuse_if_running(plan.relocked)
-        wanted = {job.path for job in request.jobs if job.backup}
-        backups = {
-            change.before.path: back_up(change.before)
-            for change in plan.changes
-            if params["backup"] or change.before.path in wanted
-        }
-        crontabs.write_all(plan.changes)
-        records.forget_metrics(plan.replaced, plan.rows)
-    return {**result, "backup_file": next(iter(backups.values())), "backup_files": backups} if backups else result
+        backups = {} if check_mode else _write(plan, crontabs, request, params["backup"])
+    result: Result = {
+        "changed": bool(plan.changes) or preparation.changed,
+        "jobs": [job_result(row) for row in plan.rows],
+        "changes": plan.changes,
+        "warnings": request.warnings + plan.warnings + preparation.warnings,
+    }
+    if params["cron_file"]:
+        result["cron_file"] = params["cron_file"]
+    if backups:
+        result.update(backup_file=next(iter(backups.values())), backup_files=backups)
+    if params["verify"]:
+        from .verify import verdict  # A module's imports are compiled anew at every run.
+
+        verified = verdict(crontabs, places)
+        result.update(verified, warnings=result["warnings"] + verified["warnings"])
+        # In check mode, the errors may be those that the changes would cure.
+        result["failed"] &= not (check_mode and result["changed"])
+    return result
+
+
+def _write(plan: Plan, crontabs: Crontabs, request: Request, back_up_all: bool) -> dict[str, str]:
+    """Returns the backups."""
+    if plan.relocked:
+        _wait_out_launches()
+        _refuse_if_running(plan.relocked)
+    wanted = {job.path for job in request.jobs if job.backup}
+    backups = {before.path: back_up(before) for before, after in plan.changes if back_up_all or before.path in wanted}
+    crontabs.write_all(plan.changes)
+    records.forget_metrics(plan.replaced, plan.rows)
+    return backups
 
 
 def _wait_out_launches() -> None:

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 
 from .._crontab.entry import CRONLOCK
 from .._crontab.faults import faults_of, why_dropped
-from .._crontab.table import CRON_D, SYSTEM_TABLE, Row
+from .._crontab.table import Change, Row
 from .._host import files, fleet, records, users
 from .._host.crontabs import Crontabs
 from .._host.install import Installer
 from .._host.launchers import Layout
 from .._host.observations import why_guard_fails
-from .._plan.changes import Change
 from .._plan.options import Host
 from .._refusal import Refusal, shown
 
@@ -21,13 +20,6 @@ from .._refusal import Refusal, shown
 def describe_host(crontabs: Crontabs, layout: Layout) -> Host:
     name, user = os.uname().nodename, users.current_user()
     return Host(name, crontabs.dialect, user, users.is_root(), layout.bin_dir, users.user_exists)
-
-
-def scratch_folder(places: Sequence[tuple[str, str]]) -> str:
-    """The folder of files that cron does not read, if a task names no others. It is then locked instead of the host."""
-    folders = {os.path.dirname(path) for path, owner in places}
-    is_scratch = not any(owner or path == SYSTEM_TABLE for path, owner in places) and CRON_D not in folders
-    return min(folders) if folders and is_scratch and os.path.isdir(min(folders)) else ""
 
 
 class Preparation:

@@ -6,15 +6,12 @@ import os
 from collections.abc import Sequence
 
 from .._crontab.entry import CRONLOCK
-from .._crontab.table import PAUSED, Row, Table
+from .._crontab.table import PAUSED, Change, Row, Table, cron_file_path
 from .._guard.base import printable
 from .._host import stopper, users
 from .._host.crontabs import Crontabs
-from .._host.lock import host_lock
-from .._plan.changes import Change
-from .._plan.options import cron_file_path
+from .._host.lock import host_lock, scratch_folder
 from .._refusal import Refusal, shown
-from .commit import scratch_folder
 from .results import Params, Result, job_result
 
 

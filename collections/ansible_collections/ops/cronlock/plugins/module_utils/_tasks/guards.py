@@ -5,16 +5,14 @@ from __future__ import annotations
 import os
 
 from .._crontab.entry import CRONLOCK, GUARDS
-from .._crontab.table import Row
+from .._crontab.table import Row, cron_file_path
 from .._guard.config_file import SYSTEM_CONFIG
 from .._host import launchers, records, users
 from .._host.activity import Activity
 from .._host.crontabs import Crontabs
 from .._host.install import Installer
 from .._host.launchers import Layout
-from .._host.lock import host_lock
-from .._plan.options import cron_file_path
-from .commit import scratch_folder
+from .._host.lock import host_lock, scratch_folder
 from .results import Params, Result
 
 

@@ -12,12 +12,11 @@ from .._crontab.adopted import identity
 from .._crontab.entry import SOLO
 from .._crontab.faults import faults_of, schedule_of, why_dropped
 from .._crontab.secrets import redacted
-from .._crontab.table import PAUSED, Row
+from .._crontab.table import PAUSED, Row, cron_file_path
 from .._guard import history, ticks
 from .._host import fleet, records, users
 from .._host.activity import Activity
 from .._host.crontabs import Crontabs
-from .._plan.options import cron_file_path
 from .results import Params, Result, job_result, line_result
 from .verify import problems_of
 

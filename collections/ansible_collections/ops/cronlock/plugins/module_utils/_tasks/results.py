@@ -9,8 +9,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from .._crontab.entry import SOLO
 from .._crontab.secrets import redacted, redacted_table
-from .._crontab.table import Row
-from .._plan.changes import Change
+from .._crontab.table import Change, Row
 from .._refusal import Refusal
 
 Result = Dict[str, Any]
@@ -31,6 +30,9 @@ def run(module: AnsibleModule, task: Callable[[Params, bool], Result]) -> None:
     changes = result.pop("changes", ())
     if module._diff and changes:
         result["diff"] = _valid_unicode(_diffs(changes))
+    if module.params.get("jobs"):
+        # Ansible would echo the whole list back, which takes longer than applying it.
+        result["invocation"] = {"module_args": {**module.params, "jobs": f"({len(module.params['jobs'])} jobs)"}}
     if result.pop("failed", False):
         module.fail_json(**result)
     module.exit_json(**result)

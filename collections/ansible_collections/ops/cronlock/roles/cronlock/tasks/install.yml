@@ -13,7 +13,7 @@
   ansible.builtin.include_tasks: config.yml
   when: __cronlock_names_redis | bool
 
-- name: Apply the jobs
+- name: Apply the jobs, and verify every crontab
   ops.cronlock.cron_guarded:
     jobs: "{{ cronlock_jobs }}"
     exclusive: "{{ cronlock_exclusive }}"
@@ -23,15 +23,9 @@
     metrics_dir: "{{ cronlock_metrics_dir or omit }}"
     bin_dir: "{{ cronlock_bin_dir or omit }}"
     check_lock: true
+    verify: true
   register: cronlock_applied
 
 - name: Take the password from users who no longer have a fleet job
   ansible.builtin.include_tasks: config.yml
   when: cronlock_applied.changed and __cronlock_host.cronlock_called and __cronlock_names_redis | bool and __cronlock_has_password | bool
-
-- name: Verify every crontab
-  ops.cronlock.cron_guarded_verify:
-    cron_files: "{{ __cronlock_cron_files }}"
-  register: cronlock_verified
-  # In check mode, the errors may be those that the changes above would cure.
-  ignore_errors: "{{ ansible_check_mode and (__cronlock_host.changed or cronlock_applied.changed) }}"
