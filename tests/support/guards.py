@@ -7,8 +7,9 @@ import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
-from ansible_collections.ops.cronlock.plugins.module_utils._host.install import Installer
+from ansible_collections.ops.cronlock.plugins.module_utils._host import install
 from ansible_collections.ops.cronlock.plugins.module_utils._host.launchers import Layout
 from ansible_collections.ops.cronlock.plugins.module_utils._host.network import is_bindable
 
@@ -16,12 +17,11 @@ from lab.waiting import wait_for
 
 
 def install_guards(folder, venv=None):
-    """`venv` is a virtual environment for cronlock to run in."""
+    """`venv` is a Python installation for them to run in, instead of the system's."""
     layout = Layout(f"{folder}/bin")
     os.makedirs(f"{layout.state}/{os.geteuid()}")
-    if venv:
-        os.symlink(venv, layout.venv)
-    Installer(layout).install(["solo", "cronlock"])
+    with mock.patch.object(install, "SYSTEM_PYTHON", f"{venv}/bin/python3" if venv else install.SYSTEM_PYTHON):
+        install.Installer(layout).install(["solo", "cronlock"])
     Path(layout.bin_dir, "cronlock.conf").touch()  # Hides the machine's own.
     return layout
 

@@ -1,12 +1,16 @@
 """Runs the collection's modules on a lab host directly, which is quicker than through Ansible."""
 
 import json
-import sys
+from pathlib import Path
+
+import ansible
 
 from lab.waiting import wait_for
 from support import COLLECTIONS
 
 PACKAGE = "ansible_collections.ops.cronlock.plugins.modules"
+PYTHON = "/usr/bin/python3"  # The host's, which LAB_PYTHON can replace.
+MODULE_ENV = {"PYTHONPATH": f"{COLLECTIONS}:{Path(ansible.__file__).parents[1]}"}
 
 
 class ModuleFailed(AssertionError):
@@ -14,14 +18,11 @@ class ModuleFailed(AssertionError):
 
 
 def module_command(name):
-    return [sys.executable, "-m", f"{PACKAGE}.{name}"]
+    return [PYTHON, "-m", f"{PACKAGE}.{name}"]
 
 
 def module_input(options, check_mode=False):
     return json.dumps({"ANSIBLE_MODULE_ARGS": {**options, "_ansible_check_mode": check_mode, "_ansible_diff": True}})
-
-
-MODULE_ENV = {"PYTHONPATH": str(COLLECTIONS)}
 
 
 class Modules:

@@ -111,8 +111,13 @@ def _differences(job: str, group: Sequence[Copy]) -> Iterator[Problem]:
     aspects: list[tuple[str, str, str, Callable[[Answer], object]]] = [
         ("key", "key", "each key runs it once", lambda job: job["key"]),
         ("redis", "Redis", "each Redis runs it once", lock_place),
-        ("schedule", "schedule", "it runs on each", lambda job: WORDS.get(job["schedule"], job["schedule"].lower())),
-        ("timezone", "time zone", "it runs by each", lambda job: tuple(job["utc_offsets"])),
+        (
+            "schedule",
+            "schedule",
+            "it runs at the times of each",
+            lambda job: WORDS.get(job["schedule"], job["schedule"].lower()),
+        ),
+        ("timezone", "time zone", "it runs once in each", lambda job: tuple(job["utc_offsets"])),
         ("command", "command", "the winner decides what runs", lambda job: job["command"]),
     ]
     for field, noun, cost, value_of in aspects:
@@ -127,5 +132,5 @@ def _differences(job: str, group: Sequence[Copy]) -> Iterator[Problem]:
             told = "; ".join(
                 f"{' and '.join(map(repr, per_host[hosts[0]].values()))} on {named(hosts)}" for hosts in sides[:4]
             )
-            odd_ones = [host for hosts in sides[:-1] for host in hosts]
+            odd_ones = [host for hosts in (sides if len(sides[-2]) == len(sides[-1]) else sides[:-1]) for host in hosts]
             yield problem(ERROR, f"{field}_differs", f"{job} differs in {noun}, so {cost}: {told}", odd_ones)
