@@ -85,6 +85,12 @@ def test_the_config_is_shell_code_that_beats_the_environment_and_yields_to_flags
     assert [redis.exists(prefix + key) for key in ("job", "from-config", "from-flag")] == [0, 1, 1]
 
 
+def test_the_config_sees_the_command_and_sets_the_jobs_umask_and_folder(cronlock, redis, prefix):
+    (cronlock.folder / "conf").write_text('CRONLOCK_KEY="by-$1"; umask 027; cd /usr\n')
+    assert cronlock.run("sh", "-c", "umask; pwd", config="conf", grace=40).stdout == "0027\n/usr\n"
+    assert redis.exists(f"{prefix}by-sh")
+
+
 def test_a_config_that_exits_keeps_the_job_from_running(cronlock):
     (cronlock.folder / "conf").write_text("exit 3\n")
     done = cronlock.run("echo", "ran", config="conf")

@@ -149,6 +149,15 @@ def test_a_named_job_says_at_once_that_a_stranger_has_its_port(solo, port, addre
     assert f"job 'backup' did not run: its port is taken by something else, pid {os.getpid()} " in done.stderr
 
 
+def test_an_adopted_line_knows_a_run_from_before_its_adoption(solo, port):
+    adopted = "-name=backup", "-was=solo", "-silent", "echo ran"
+    with bind_as_the_original(port):
+        assert solo.run(*adopted).returncode == 0
+    solo.start()
+    done = solo.run(*adopted)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
 def test_another_job_on_the_port_is_a_stranger(solo):
     solo.start("-name=report")
     assert "taken by something else" in solo.run("-name=backup", "-silent", "true").stderr

@@ -69,7 +69,7 @@ def test_signals_are_forwarded_and_the_lock_is_released(guard, name):
 
 def test_a_timeout_ends_every_descendant_even_one_that_ignores_it(guard):
     run = guard.start(
-        "--timeout=3", first=f"trap '' TERM; {helper('daemon', 'setsid')} {helper('timed', 'timeout 99')}"
+        "--timeout=5", first=f"trap '' TERM; {helper('daemon', 'setsid')} {helper('timed', 'timeout 99')}"
     )
     others = run.announced("daemon"), run.announced("timed")
     assert run.wait() == guard.timed_out

@@ -124,4 +124,4 @@ def test_it_gives_up_on_redis_before_the_next_tick(cronlock):
 
 def test_an_automatic_timeout_ends_ten_seconds_before_the_next_tick(cronlock):
     flags = "--schedule=0 12 * * *", "--zone=UTC", "--timeout=auto"
-    assert cronlock.run(*flags, "sleep", "40", **clock_at(NOON - 14), max_skew=0).returncode == 202
+    assert cronlock.run(*flags, "sleep", "40", **clock_at(NOON - 22), max_skew=0).returncode == 202

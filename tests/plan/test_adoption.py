@@ -1,6 +1,7 @@
 import pytest
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.dialect import BUSYBOX, CRONIE, DEBIAN
 from ansible_collections.ops.cronlock.plugins.module_utils._guard.keys import default_key
+from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
 
 from support.planning import PaperHost, adopt, problems_in, restore
 
@@ -27,8 +28,8 @@ def test_only_the_command_of_an_enabled_line_changes():
 
 
 def test_a_hand_written_solo_line_keeps_its_port_and_flags_and_is_guarded_whole():
-    [entry] = adopted("* * * * * cd /srv && /opt/solo -port=3000 -sleep=2 -timeout=9 dump | gzip > f\n")
-    assert (entry.port, entry.sleep, entry.timeout) == (3000, "2", "9")
+    [entry] = adopted("* * * * * cd /srv && /opt/solo -port=3000 -sleep=2 dump | gzip > f\n")
+    assert (entry.port, entry.sleep, adopted("@daily solo -port=1 -timeout=9 x\n")[0].timeout) == (3000, "2", "9")
     assert entry.command == "cd /srv && /usr/bin/env dump | gzip > f"
     assert adopted("* * * * * solo -port=3000 'a; b'\n")[0].command == "/bin/sh -c 'a; b'"
 
@@ -64,6 +65,14 @@ def test_match_picks_the_same_lines_before_and_after():
     assert [bool(row.entry) for row in host.table("root").rows] == [False, True]
 
 
+def test_a_paused_line_is_not_restored():
+    host = PaperHost({"root": "@daily dump\n"})
+    adopt(host, "root")
+    host.texts["root"] = "#PAUSED " + host.texts["root"]
+    with pytest.raises(Refusal, match="resume it first"):
+        restore(host, "root")
+
+
 def test_exclusive_spares_an_adopted_line_and_a_task_can_take_it_over():
     host = PaperHost({"root": "@daily dump\n"})
     adopt(host, "root")
@@ -88,7 +97,13 @@ def test_exclusive_spares_an_adopted_line_and_a_task_can_take_it_over():
         (DEBIAN, "@daily solo -port=3000 a\n@daily solo -port=3000 b\n", "would share port 3000"),
         (DEBIAN, "@daily cronlock dump $DAY\n", "no fixed port or key"),
         (DEBIAN, "@daily CRONLOCK_AUTH=pw cronlock dump\n", "password"),
-        (DEBIAN, "@daily . /srv/env; cronlock dump\n", "only a shell"),
+        (DEBIAN, "@daily . /srv/env; cronlock dump\n", "'.' runs before its guard"),
+        (DEBIAN, "@daily CRONLOCK_DB=$N cronlock dump\n", "only a shell"),
+        (DEBIAN, "@daily test -f /data && cronlock dump\n", "'test' runs before its guard"),
+        (DEBIAN, "@daily sleep 30; solo -port=3000 dump\n", "'sleep' runs before its guard"),
+        (DEBIAN, "@daily solo -port=3000 -timeout=9 dump || alert\n", "timeout would grow"),
+        (DEBIAN, "CRONLOCK_TIMEOUT=9\n@daily cronlock dump || alert\n", "timeout would grow"),
+        (DEBIAN, "* * * * * CRONLOCK_GRACE=3600 cronlock dump\n", "spaces out its runs"),
         (CRONIE, "@daily -n dump\n", "option to cronie"),
         (CRONIE, "1~5 * * * * cronlock dump\n", "ticks"),
         (BUSYBOX, "@daily dump # nightly\n", "'#'"),

@@ -94,6 +94,31 @@ def test_a_table_that_debian_would_ignore_for_its_length_is_refused():
         host.entry(name="one more", cron_file="f", user="root")
 
 
+def test_lists_may_give_two_users_different_jobs_of_one_name():
+    host = PaperHost()
+    host.apply(jobs=[{"name": "tidy", "job": "a", "user": "alice"}])
+    assert "which stays" in host.apply(jobs=[{"name": "tidy", "job": "b", "user": "bob"}]).warnings[0]
+    host.apply(jobs=[{"name": "tidy", "user": "alice", "state": "absent"}])
+    assert (host.texts["alice"], "tidy" in host.texts["bob"]) == ("", True)
+    host.apply(jobs=[{"name": "tidy", "job": "c"}], exclusive=True)
+    assert host.texts["bob"] == ""
+
+
+def test_a_new_name_is_a_new_lock():
+    host = PaperHost()
+    host.apply(jobs=[BACKUP])
+    [(row, entry)] = host.apply(jobs=[BACKUP | {"name": "dump"}], exclusive=True).relocked
+    assert (row.name, entry.name) == ("backup", "dump")
+
+
+def test_a_takeover_does_not_quietly_weaken_a_hand_written_guard():
+    with pytest.raises(Refusal, match="under solo it would run on every host"):
+        PaperHost({"root": "5 * * * * cronlock dump\n"}).apply(**BACKUP)
+    assert (
+        "had -timeout" in PaperHost({"root": "5 * * * * solo -port=3000 -timeout=9 dump\n"}).apply(**BACKUP).warnings[0]
+    )
+
+
 def test_a_pause_outlasts_an_edit():
     host = PaperHost()
     host.entry()

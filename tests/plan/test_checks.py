@@ -46,7 +46,17 @@ def test_a_port_collision_names_both_jobs_even_across_users():
 
 
 def test_one_command_on_two_schedules_may_share_its_port():
-    assert kinds(PaperHost({"root": "@daily solo -port=3000 a\n@reboot solo -port=3000 a\n"})) == []
+    assert (
+        kinds(PaperHost({"root": "@daily solo -port=3000 a\n@reboot sleep 30; solo -port=3000 a >/dev/null\n"})) == []
+    )
+
+
+@pytest.mark.parametrize(("minute", "expected"), [(0, [("warning", "shared_ticks")]), (30, [])])
+def test_jobs_that_share_a_key_must_not_be_due_together(minute, expected):
+    host = PaperHost()
+    jobs = [{"name": "a", "job": "a", "minute": 0}, {"name": "b", "job": "b", "minute": minute}]
+    host.apply(jobs=jobs, guard="cronlock", key="db")
+    assert kinds(host) == expected
 
 
 @pytest.mark.parametrize("other", ["solo -port=3000 dump", "flock -n /run/l dump", "cronlock dump"])
@@ -99,6 +109,11 @@ def test_our_entry_saved_with_crlf_is_an_error_that_the_task_repairs():
         "@daily dump --password='a hunter2'",
         r"@daily solo $SHELL -c 'PGPASSWORD='\''a hunter2'\'' dump'",
         "@daily solo -was='DB_SECRET=hunter2 solo' x",
+        "@daily mysqldump -u root -phunter2 app",
+        "@daily curl -s -u me:hunter2 example.org",
+        "@daily redis-cli -a hunter2 save",
+        "@daily tool --password 'a hunter2'",
+        "@daily wget example.org/cron.php?cron_key=hunter2",
         "@daily curl https://me:hunter2@example.org/",
     ],
 )

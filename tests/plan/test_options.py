@@ -28,6 +28,7 @@ from support.planning import PaperHost
         ({"timeout": "1m"}, ["'1m'", "seconds"]),
         ({"user": "nobody-here"}, ["'nobody-here'", "create the user"]),
         ({"job": "a\nb"}, [r"'a\nb'", "line break", "script"]),
+        ({"job": "PGPASSWORD=pw a\nb"}, ["PGPASSWORD=******** a"]),
         ({"job": " "}, ["set job"]),
         ({"job": {"echo a": "b"}}, ["not text", "quotes"]),
         ({"job": "x" * 1000}, ["too long for Debian cron", "998", "script"]),

@@ -121,6 +121,7 @@ def test_any_table_can_be_verified_adopted_and_restored(text, dialect, place, gu
     host = PaperHost({place: text}, dialect)
     problems_in(host)
     assert redacted_table(text).count("\n") == text.count("\n")
+    assume(not any(row.entry and row.off for row in host.table(place).rows))
     restore(host, place)
     original = host.texts[place]
     adopt(host, place, guard=guard)

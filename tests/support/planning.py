@@ -48,7 +48,7 @@ class PaperHost:
 
 
 def adopt(host, place, match="", guard="solo"):
-    wish = adoption.Wish(adoption.Choice(re.compile(match)), guard, range(62000, 65000), "", "", lambda program: False)
+    wish = adoption.Wish(adoption.Choice(re.compile(match)), guard, range(62000, 65000), "", "", lambda row, call: "")
     planned = adoption.adopt(host.table(place), host.tables(), wish, host.host, host.network)
     host.texts[place] = planned.table.text
     return planned

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ._crontab.secrets import redacted
+
 
 class Refusal(Exception):
     """Why a task cannot be done, and what to do about it, worded for the operator."""
@@ -9,5 +11,5 @@ class Refusal(Exception):
 
 def shown(value: object) -> str:
     """A value as a message quotes it."""
-    text = repr(str(value) if isinstance(value, str) else value)
+    text = repr(redacted(value)) if isinstance(value, str) else redacted(repr(value))
     return text if len(text) <= 120 else f"{text[:100]}... ({len(text)} characters)"

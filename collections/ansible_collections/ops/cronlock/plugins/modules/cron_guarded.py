@@ -137,7 +137,8 @@ options:
     description:
       - Up to 10,000 jobs, applied in one run. Each takes the options of a single job, and the task's own options are
         their defaults.
-      - Within a O(job_set), a name is one job. If its user or file changes, its entry moves.
+      - Within a O(job_set), a name is one job, whose entry moves if its user or file changes. A change of both
+        user and command counts as a move only with O(exclusive).
     type: list
     elements: raw
   exclusive:

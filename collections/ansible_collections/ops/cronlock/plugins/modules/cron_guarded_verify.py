@@ -41,7 +41,7 @@ problems:
         - Errors are V(port_collision), V(key_collision), V(nested_lock) and V(port_in_use).
         - V(guard_missing), V(file_ignored) and V(bad_line) are errors for our entries, and warnings for other lines.
         - Warnings are V(cron_not_running), V(unreadable), V(ephemeral_port), V(half_guarded), V(bare_percent),
-          V(two_locks), V(stuck) and V(paused).
+          V(two_locks), V(shared_ticks), V(stuck) and V(paused).
       type: str
     message: {description: "The job, its file and line, and the fix.", type: str}
 """

@@ -41,7 +41,10 @@ def original_command(row: Row) -> str:
     return command + standard_input
 
 
+def original(row: Row) -> Row:
+    return replace(row, written=original_command(row)) if row.entry and row.entry.adopted else row
+
+
 def identity(row: Row) -> tuple[str, str]:
     """Lines that agree in this are one job on several schedules, and may share a lock."""
-    original = replace(row, written=original_command(row)) if row.entry and row.entry.adopted else row
-    return row.user, original.bare_command + row.table.dialect.split_input(row.written)[1]
+    return row.user, original(row).bare_command + row.table.dialect.split_input(row.written)[1]

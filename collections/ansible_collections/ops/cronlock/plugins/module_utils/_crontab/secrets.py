@@ -7,12 +7,19 @@ import re
 from .table import ASSIGNMENT
 
 HIDDEN = "********"
-_SECRET_NAME = re.compile(r"PASS(WORD|WD|PHRASE)?$|_PWD$|AUTH$|SECRET|TOKEN$|(API|ACCESS|PRIVATE)_?KEY$", re.I)
+_SECRET_NAME = re.compile(r"PASS(WORD|WD|PHRASE)?$|_PWD$|AUTH$|SECRET|TOKEN$|(API|ACCESS|PRIVATE|CRON)_?KEY$", re.I)
 # A value may be quoted twice over: once by its author, and again inside a guard's argument.
 _INLINE = re.compile(
     r"""(?<!\w)(\w+)=(?=('\\''(?:(?!'\\'').)*'\\''|(?:'[^']*'(?:\\.)?)+|"(?:[^"\\]|\\.)*"|[^\s'";&|]+))"""
 )
-_URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)[^\s/@]+@")
+_ARGUMENT = re.compile(
+    r"(://[^\s:/@]*:(?=[^\s/@]+@)"
+    r"|--(?:password|token|secret) +"
+    r"|\b(?:mysql|mariadb)\S* [^|;&\n]{0,200}?(?<= )-p"
+    r"|\bredis-cli [^|;&\n]{0,200}?(?<= )-a +"
+    r"|\bcurl [^|;&\n]{0,200}?(?<= )(?:-u|--user) +[^\s:]+:)"
+    r"(?:[^\s/@]+(?=@)|'[^'\n]*'(?!\S)|\"[^\"\n]*\"|\S+)"
+)
 
 
 def looks_secret(name: str) -> bool:
@@ -20,7 +27,7 @@ def looks_secret(name: str) -> bool:
 
 
 def redacted(text: str) -> str:
-    return "\n".join(_redacted_line(line) for line in _URL_PASSWORD.sub(rf"\1{HIDDEN}@", text).split("\n"))
+    return "\n".join(_redacted_line(line) for line in _ARGUMENT.sub(rf"\1{HIDDEN}", text).split("\n"))
 
 
 def _redacted_line(line: str) -> str:

@@ -93,6 +93,11 @@ class Row:
     def name(self) -> str:
         return self.entry.name if self.entry else self.marker or ""
 
+    @property
+    def holder_name(self) -> str:
+        """The name that its runs go by. A line that was written by hand may have one from before it was named."""
+        return self.entry.name if self.entry and not self.entry.was else ""
+
     def is_stuck_after(self, skips: int) -> bool:
         limit = self.entry.alert_after if self.entry else ""
         return 0 < (int(limit) if limit.isdecimal() else DEFAULT_ALERT_AFTER) <= skips

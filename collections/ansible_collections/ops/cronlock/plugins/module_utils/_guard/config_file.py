@@ -8,12 +8,14 @@ import sys
 
 from .base import GuardError, printable, read_file, say
 
-SYSTEM_CONFIG = "/etc/cronlock.conf"
+CONFIG_NAME = "cronlock.conf"
+SYSTEM_CONFIG = f"/etc/{CONFIG_NAME}"
 _AS_IT_IS = '. "$0"'
 _WITHOUT_CARRIAGE_RETURNS = """eval "$(tr -d '\\r' <"$0")\""""
 # printf is built into every shell, so no password shows in the process list.
 _REPORT = """
-printf '%s\\0' {settings} >&9
+umask >&9
+printf '%s\\0' "$PWD" {settings} >&9
 exec /bin/cat /proc/self/environ >&9
 """
 _REPORT_FD = 9
@@ -28,14 +30,14 @@ class ConfigExit(Exception):
 
 
 def find_config(named: str) -> str:
-    beside = os.path.join(os.path.dirname(os.path.realpath(sys.argv[0])), "cronlock.conf")
+    beside = os.path.join(os.path.dirname(os.path.realpath(sys.argv[0])), CONFIG_NAME)
     return os.path.abspath(named) if named else next(filter(os.path.lexists, (beside, SYSTEM_CONFIG)), "")
 
 
 class ConfigReader:
     """Starts the shell at once, so that it works while the guard imports redis-py."""
 
-    def __init__(self, path: str, names: list[str], environment: dict[bytes, bytes]) -> None:
+    def __init__(self, path: str, names: list[str], environment: dict[bytes, bytes], command: list[str]) -> None:
         self._path, self._names, self._environment = path, names, environment
         try:
             load = _WITHOUT_CARRIAGE_RETURNS if b"\r\n" in read_file(path) else _AS_IT_IS
@@ -55,30 +57,38 @@ class ConfigReader:
         ]
         # pylint: disable-next=ansible-bad-function  # This runs in the guard, where there is no module.
         self._pid = os.posix_spawn(
-            shell, [shell, "-c", f"{load} 9>&-{report}", path], environment, file_actions=streams
+            shell, [shell, "-c", f"{load} 9>&-{report}", path, *command], environment, file_actions=streams
         )
         os.close(report_end)
         os.close(errors_end)
 
     def result(self) -> tuple[dict[str, str], dict[bytes, bytes]]:
-        """The settings, and the job's environment with whatever the file exported."""
+        """The settings, and the job's environment with the file's exports. Its umask and folder become ours."""
         with open(self._report, "rb") as pipe:
-            fields = pipe.read().split(b"\0")
+            state, *fields = pipe.read().split(b"\0")
         os.set_blocking(self._errors, False)
         with open(self._errors, "rb") as pipe:
             errors = os.fsdecode(pipe.read() or b"")
         status = os.waitpid(self._pid, 0)[1]
         # The shell's own words would quote the line, and with it perhaps a password.
-        mistake = re.search(rf"^{re.escape(self._path)}:(?: eval:)? (?:line )?(\d+):", errors, re.M)
+        mistake = re.search(
+            rf"^{re.escape(self._path)}:(?: eval:)? (?:line )?(\d+):.*?(: No such file or directory|: Permission denied)?$",
+            errors,
+            re.M,
+        )
         if mistake:
+            fix = ": write NAME=value with no space around the =, and put special characters in single quotes"
             raise GuardError(
-                f"the config file {printable(self._path)} has a mistake in line {mistake[1]}: write NAME=value with no "
-                "space around the =, and put a value with special characters in single quotes"
+                f"the config file {printable(self._path)} has a mistake in line {mistake[1]}{mistake[2] or fix}"
             )
         if errors:
             say(errors.rstrip("\n"))
         if len(fields) <= len(self._names):
             raise ConfigExit(os.WEXITSTATUS(status))
+        mask, folder = state.split(b"\n", 1)
+        os.umask(int(mask, 8))
+        if os.access(folder, os.X_OK):
+            os.chdir(folder)
         exported = dict(field.partition(b"=")[::2] for field in fields[len(self._names) :] if field)
         environment = {name: value for name, value in exported.items() if name not in _SET_BY_THE_SHELL}
         environment.update((name, self._environment[name]) for name in _SET_BY_THE_SHELL if name in self._environment)

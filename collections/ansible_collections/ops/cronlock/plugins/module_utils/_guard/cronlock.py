@@ -62,7 +62,7 @@ def _configure(flags: CronlockFlags) -> tuple[Settings, dict[bytes, bytes]]:
     environment = given_environment()
     variables = {name: os.environ.get(name, "") for name in VARIABLES}
     path = find_config(flags.text("config") or os.environ.get("CRONLOCK_CONFIG", ""))
-    reader = ConfigReader(path, VARIABLES, environment) if path else None
+    reader = ConfigReader(path, VARIABLES, environment, flags.command) if path else None
     load_redis_py()
     if reader:
         variables, environment = reader.result()

@@ -27,8 +27,9 @@ class Holder:
         self.flags = _flags_of(members[0]) if is_solo else None
 
     def is_run_of(self, name: str) -> bool:
+        """With no name, any run of solo counts."""
         # With no guard left to ask, it is what some run left behind: on this port, that job's.
-        return self.is_solo and (self.flags is None or self.flags.name == name)
+        return self.is_solo and (not name or self.flags is None or self.flags.name == name)
 
     def command(self) -> str:
         argv = self.flags.command if self.flags else self.members[-1].argv()

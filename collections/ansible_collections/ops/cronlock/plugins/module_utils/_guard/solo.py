@@ -78,7 +78,7 @@ def _lock_and_run(job: Job, flags: SoloFlags, recorder: Recorder) -> int:
         from .port_holder import Holders  # Only a skip needs it.
 
         holder = Holders().of(address, flags.port)
-        if holder.is_solo or not flags.name:
+        if holder.is_solo or flags.is_hand_written:
             break
     return _skip(flags, holder, recorder)
 
@@ -106,7 +106,9 @@ def _run(job: Job, flags: SoloFlags, lock: int | None, recorder: Recorder) -> in
 
 def _skip(flags: SoloFlags, holder: Holder, recorder: Recorder) -> int:
     busy = f"solo({flags.port}): Address already in use"
-    if flags.name and not holder.is_run_of(flags.name):
+    # A run from before adoption has no name and, under the original, cannot even be seen.
+    is_own = holder.is_solo or not holder.members if flags.is_hand_written else holder.is_run_of(flags.name)
+    if flags.name and not is_own:
         say(f"{busy}\n{recorder.label} did not run: its port is taken by something else, {holder.describe()}")
         recorder.record(history.PORT_TAKEN, EXIT_BUSY)
         return EXIT_BUSY

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Collection, Iterator
 
 from .._crontab.entry import CRONLOCK, GUARDS, SOLO
+from .._guard.config_file import CONFIG_NAME, SYSTEM_CONFIG
 from .._refusal import Refusal
 from . import activity, files, guard_source, launchers, users
 from .launchers import Layout
@@ -44,6 +45,9 @@ class Installer:
             return ""
         if not launchers.is_original(program, guard):
             return f"{program} is some other program, which will not be overwritten: choose another bin_dir"
+        beside = os.path.join(os.path.dirname(os.path.realpath(program)), CONFIG_NAME)
+        if guard == CRONLOCK and os.path.islink(program) and os.path.exists(beside):
+            return f"{program} links to a script that reads {beside}, and ours would not: move that to {SYSTEM_CONFIG}"
         # Lines that use the original would stop running.
         return self.redis_py_advice() if guard == CRONLOCK and not self.has_redis_py() else ""
 

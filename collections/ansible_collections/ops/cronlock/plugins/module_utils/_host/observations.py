@@ -87,6 +87,5 @@ def _stranger(activity: Activity, row: Row, port: int) -> str:
     holder = activity.holder_of(row.user, port)
     if not holder.members and not users.is_root() and users.uid_of(row.user) != os.geteuid():
         return ""  # Another user's run looks like this too.
-    is_named = row.entry and row.entry.port == port and not row.entry.was
-    is_own = holder.is_run_of(row.name) if is_named else holder.is_solo
+    is_own = holder.is_run_of(row.holder_name if row.locks[0].id == str(port) else "")
     return "" if is_own else redacted(holder.describe())

@@ -8,10 +8,13 @@ import time
 from .._crontab.entry import SOLO
 from .._crontab.table import Row
 from .._guard.kernel import WATCHDOG_NAME
+from .._guard.port_lock import address_of
 from .._guard.processes import Process, send
 from .._guard.stopping import KILL_DELAY
 from .._guard.watchdog import STOP_SIGNAL
+from .._refusal import Refusal
 from .activity import Activity, owner_of
+from .network import is_bindable
 from .users import uid_of
 
 LONGEST_WAIT = 45
@@ -22,7 +25,11 @@ def processes_of(row: Row) -> list[Process]:
     activity, lock = Activity(), row.locks[0]
     if lock.guard == SOLO:
         holder = activity.holder_of(row.user, int(lock.id))
-        found = holder.members if holder.is_run_of(row.name) else []
+        found = holder.members if holder.is_run_of(row.holder_name) else []
+        if not (row.holder_name or holder.members or is_bindable(int(lock.id), address_of(uid_of(row.user)))):
+            raise Refusal(
+                f"the run of job {row.name!r} began under the original solo, which hides its pid: end it by hand"
+            )
     else:
         guards = {launch.process.pid for launch in activity.launches_of(row.user, lock)}
         watchdogs = [

@@ -10,25 +10,21 @@ from dataclasses import dataclass, field, replace
 
 from .._crontab import adopted, shell
 from .._crontab.adopted import identity
-from .._crontab.calls import FLOCK, Call
-from .._crontab.dialect import BUSYBOX, CRONIE
+from .._crontab.calls import Call
 from .._crontab.entry import CRONLOCK, SOLO, Entry, Lock
-from .._crontab.faults import faults_of, schedule_of, why_dropped
-from .._crontab.secrets import looks_secret
-from .._crontab.table import Row, Table
+from .._crontab.faults import faults_of, why_dropped
+from .._crontab.table import PAUSED, Row, Table
 from .._guard.base import GuardError
 from .._guard.keys import key_for_name
-from .._guard.schedule import REBOOT
 from .._guard.solo_flags import SoloFlags
 from .._refusal import Refusal
+from . import adoptable
 from .changes import check_fits
 from .locks import ports_in
 from .options import Host
 from .ports import Network, Ports
-from .schedules import busybox_difference, lease_for, stable_hash
+from .schedules import lease_for, stable_hash
 
-_KEPT_SOLO_FLAGS = ("port", "silent", "verbose", "sleep", "timeout", "noport")
-_SEARCHES_PROCESSES = re.compile(r"\bp(grep|kill)( +-\w+)* +(-\w*f|--full)|\bps\b[^|]*\| *e?grep\b")
 _NOT_THE_JOB = re.compile(r"cd|test|\[\[?|\.|source|export|sleep|if|then|command|nice|ionice|env|-.*|")
 
 
@@ -57,8 +53,7 @@ class Wish:
     port_range: range
     alert_after: str
     metrics_dir: str
-    # Whether a hand-written cronlock, given its path, has a config file beside it that ours would not read.
-    has_own_config: Callable[[str], bool]
+    config_of: Callable[[Row, Call], str]  # Reads a hand-written cronlock's config file, and may refuse it.
 
 
 @dataclass
@@ -69,6 +64,10 @@ class Adoption:
 
 def restore(table: Table, choice: Choice) -> Table:
     rows = [row for row in choice.rows_of(table) if row.entry and row.entry.adopted]
+    for row in (row for row in rows if row.off == PAUSED):
+        raise Refusal(
+            f"job {row.name!r} in {row.where} is paused, and could not be resumed once restored: resume it first"
+        )
     return table.edited({row.index: [row.head + adopted.original_command(row)] for row in rows})
 
 
@@ -105,7 +104,7 @@ class _Adopter:
     def guarded(self, row: Row) -> str:
         dialect = row.table.dialect
         command, standard_input = dialect.split_input(row.written)
-        _check_can_be_wrapped(row)
+        adoptable.check_line(row)
         entry = Entry(
             name=self._name(row),
             user=row.user,
@@ -129,7 +128,8 @@ class _Adopter:
             entry = replace(entry, key=key_for_name(entry.name))
             self._claim(entry.lock, row, "rename one of them")
         if entry.guard == CRONLOCK:
-            entry = _with_ticks(entry, row)
+            adoptable.check_ticks(row)
+            entry = replace(entry, pinned=True, zone=row.zone, lease="" if entry.was else lease_for(entry.schedule))
         written = adopted.wrapped(entry, command, standard_input)
         check_fits(written, dialect)
         if adopted.original_command(replace(row, written=written)) != row.written:
@@ -153,35 +153,21 @@ class _Adopter:
         return f"{slug}-{stable_hash(*identity(row)) >> 32:08x}{copy}"
 
     def _with_lock_of(self, call: Call, row: Row, entry: Entry) -> Entry:
-        if len(row.calls) > 1 or not call.is_plain or "\\" in entry.was:
-            raise Refusal("its guard is one of several, quoted, or started by another program: rewrite it as a job")
+        adoptable.check_call(row, call)
         if call.lock is None:
             raise Refusal("it has no fixed port or key to keep: rewrite it as a job")
         if call.guard == CRONLOCK:
-            return self._with_key_of(call, call.lock, entry)
-        self._claim(call.lock, row, "give one of them another port")
+            adoptable.check_settings(row, call, self._wish.config_of(row, call))
+            settings = tuple(word.value.partition("=")[::2] for word in call.assignments)
+            return replace(entry, key=call.lock.id, settings=settings)
+        self._claim(call.lock, row, "leave them so, or give one of them another port")
         words = [f"-{name}" if value is None else f"-{name}={value}" for name, value in call.flags.items()]
         try:
             flags = SoloFlags([*words, "job"])
         except GuardError as error:
             raise Refusal(f"solo would refuse its flags: {error}") from error
-        _check_flags_are_kept(call, _KEPT_SOLO_FLAGS)
         sleep, timeout = flags.text("sleep"), flags.text("timeout")
         return replace(entry, port=flags.port, sleep=sleep, timeout=timeout, verbose=flags.is_on("verbose"))
-
-    def _with_key_of(self, call: Call, lock: Lock, entry: Entry) -> Entry:
-        _check_flags_are_kept(call, ("key",))
-        settings = tuple(word.value.partition("=")[::2] for word in call.assignments)
-        if any(looks_secret(name) for name, value in settings):
-            raise Refusal("its Redis password would show in the process list: move that to /etc/cronlock.conf")
-        set_earlier = re.search(
-            r"CRONLOCK_|(^|[;&| ])(\.|source) ", entry.was[: (call.assignments or [call.program])[0].start]
-        )
-        if set_earlier or not all(word.is_literal() for word in call.assignments):
-            raise Refusal("only a shell can work out its lock's settings: move them to /etc/cronlock.conf")
-        if self._wish.has_own_config(call.program.value):
-            raise Refusal(f"{call.program.value} has a cronlock.conf beside it: move that to /etc/cronlock.conf")
-        return replace(entry, key=lock.id, settings=settings)
 
 
 def _number_variants(table: Table) -> dict[Row, int]:
@@ -196,32 +182,3 @@ def _number_variants(table: Table) -> dict[Row, int]:
             (variables, repeats[job, variables, row.schedule]), len(numbers[job]) + 1
         )
     return variants
-
-
-def _check_flags_are_kept(call: Call, kept: tuple[str, ...]) -> None:
-    for name in call.flags:
-        if name not in kept:
-            raise Refusal(f"its guard's flag {name!r} would be lost: rewrite it as a job")
-
-
-def _check_can_be_wrapped(row: Row) -> None:
-    dialect = row.table.dialect
-    if any(call.guard == FLOCK for call in row.calls):
-        raise Refusal("it already uses flock")
-    if dialect is CRONIE and re.match(r"-[a-z] ", row.written):
-        raise Refusal(f"its {row.written[:2]} is an option to cronie: remove that first")
-    if dialect is BUSYBOX and row.written.endswith("\\"):
-        raise Refusal(f"{dialect.name} joins it to the next line: write it on one")
-    if _SEARCHES_PROCESSES.search(row.received):
-        raise Refusal("it searches the process list, where it would find its own guard: rewrite it as a job")
-    if "SHELL" in row.environment and not re.fullmatch(r"[\w./+-]+", row.environment["SHELL"]):
-        raise Refusal("the table's SHELL is not a plain path: correct that first")
-    if not row.received.strip():
-        raise Refusal("its command is empty")
-
-
-def _with_ticks(entry: Entry, row: Row) -> Entry:
-    differs = row.table.dialect is BUSYBOX and schedule_of(entry.schedule) and busybox_difference(entry.schedule)
-    if differs or (entry.schedule != REBOOT and schedule_of(entry.schedule) is None):
-        raise Refusal("hosts could not agree on its ticks: write a schedule that every cron reads alike")
-    return replace(entry, pinned=True, zone=row.zone, lease="" if entry.was else lease_for(entry.schedule))

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from .._crontab.adopted import original_command
+from .._crontab.adopted import original
 from .._crontab.dialect import BUSYBOX, Dialect, unescape
 from .._crontab.entry import AUTO, CRONLOCK, Entry, render
 from .._crontab.table import CRON_D, DISABLED, MARKER, PAUSED, Change, Row, Table
@@ -24,6 +24,8 @@ class Plan:
     replaced: list[Row] = field(default_factory=list)  # The lines that go, or are written anew.
     # Lines whose next run would not meet a run that is going now, each with its new entry.
     relocked: list[tuple[Row, Entry]] = field(default_factory=list)
+    # Hand-written cronlock lines whose key an entry takes over, with that entry.
+    keys_kept: list[tuple[Row, Entry]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -55,11 +57,20 @@ def plan_changes(request: Request, tables: Sequence[Table], network: Network) ->
     entries = assign_locks(wanted, tables, set(plan.replaced), network)
     for row in plan.replaced:
         edits.remove(row)
+    taken_over = {row for match, entry in wanted.values() for row in match.rows}
+    removed = {(row.user, row.command): row for row in plan.replaced if row.locks and row not in taken_over}
     for match in matches:
         edits.replaced[match.table.path].update((index, []) for index in match.markers)
         if match.job.entry:
             entry = _place(match, entries[match.job.name], edits)
-            plan.relocked += ((row, entry) for row in match.rows if _is_relocked(row, entry))
+            renamed = (
+                [] if match.rows or (entry.user, entry.command) not in removed else [removed[entry.user, entry.command]]
+            )
+            plan.relocked += ((row, entry) for row in match.rows + renamed if _is_relocked(row, entry))
+            is_inherited = entry.guard == CRONLOCK and not entry.pinned
+            plan.keys_kept += (
+                (row, entry) for row in match.rows if is_inherited and not row.entry and entry.lock in row.locks
+            )
             match.warnings += _changes_of_meaning(match, entry)
             match.warnings += (f"{row.where} runs the same command unguarded" for row in matcher.twins_of(match.job))
         plan.warnings += (f"job {shown(match.job.name)}: {warning}" for warning in match.warnings)
@@ -129,7 +140,12 @@ def _changes_of_meaning(match: Match, entry: Entry) -> list[str]:
     row = match.previous
     if row is None or set_of(row):
         return []
-    written = original_command(row).strip()
+    written = original(row).written.strip()
+    if (row.locks and row.command.strip() != entry.command) or row.entry:
+        own = [call.flags for call in original(row).calls[:1]]
+        lost = [flag for flags in own for flag in ("sleep", "timeout") if flags.get(flag) and not getattr(entry, flag)]
+        if lost:
+            return [f"the line that it takes over had -{' and -'.join(lost)}, and the new entry has not"]
     meant = row.table.dialect.received(written)
     if unescape(written, "%") != entry.command or meant == entry.command:
         return []

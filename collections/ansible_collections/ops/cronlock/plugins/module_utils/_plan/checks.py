@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from .._crontab.adopted import identity
+from .._crontab.adopted import identity, original
 from .._crontab.calls import FLOCK
 from .._crontab.entry import CRONLOCK, SOLO, Lock
-from .._crontab.faults import faults_of, why_dropped
+from .._crontab.faults import faults_of, schedule_of, why_dropped
 from .._crontab.table import PAUSED, Row, Table
 
 ERROR, WARNING = "error", "warning"
@@ -97,12 +97,27 @@ def _shared_locks(rows: Sequence[Row]) -> Iterator[Problem]:
     for lock, sharing in users.items():
         if len(sharing) == 1:
             continue
-        jobs = list({(identity(row), row.name if row.entry else ""): row for row in sharing}.values())
+        jobs = list({_job_under(lock, row): row for row in sharing}.values())
         if lock.guard == SOLO and len(jobs) > 1:
             yield Problem(ERROR, "port_collision", f"{lock} is used by {_listed(jobs)}: give each a port of its own")
         elif lock.guard == CRONLOCK and any(row.entry and not row.entry.pinned for row in sharing):
             fix = "rename one, or set key on both"
             yield Problem(ERROR, "key_collision", f"{lock} is used by {_listed(sharing)}: {fix}")
+        elif lock.guard == CRONLOCK and _can_coincide(jobs):
+            message = "share a key and can be due in the same minute, when only one of them runs: stagger them"
+            yield Problem(WARNING, "shared_ticks", f"{_listed(jobs)} {message}")
+
+
+def _job_under(lock: Lock, row: Row) -> object:
+    """People put one command on one port in several lines, as in `sleep 30; solo ...`, so that it cannot overlap."""
+    calls = [call for call in original(row).calls if call.lock == lock]
+    return row.user, tuple(word.value for word in calls[0].job) if calls else (row.name, identity(row))
+
+
+def _can_coincide(rows: Sequence[Row]) -> bool:
+    schedules = [schedule_of(row.schedule) for row in rows if row.entry]
+    times = [at for schedule in schedules if schedule for at in schedule.times_of_day()]
+    return len(set(times)) < len(times)
 
 
 def _commands_under_two_locks(rows: Sequence[Row]) -> Iterator[Problem]:

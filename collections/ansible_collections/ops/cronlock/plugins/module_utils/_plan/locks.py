@@ -86,6 +86,18 @@ def _with_known_lock(
     kept = _kept_lock(match, entry)
     if entry.guard == CRONLOCK:
         return _with_key(match, entry, kept, claims)
+    previous = match.previous
+    if (
+        previous
+        and not set_of(previous)
+        and previous.locks
+        and previous.locks[0].guard == CRONLOCK
+        and previous.locks[0] not in _inner_locks(match, entry)
+    ):
+        raise Refusal(
+            f"{previous.where} runs under cronlock, and under solo it would run on every host: set guard: cronlock, or "
+            "remove that line first"
+        )
     if not entry.port:
         # Two of our entries on one port: somebody copied a line. The second gets a port of its own.
         port = int(kept.id) if kept and int(kept.id) not in kept_ports else 0

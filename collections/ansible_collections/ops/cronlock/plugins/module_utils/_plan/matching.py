@@ -59,6 +59,7 @@ class Matcher:
             for row in here
             if job.entry and set_of(row) not in (None, self._request.job_set)
         ]
+        warnings += (f"it moves here from {row.where}" for row in moved if job.entry and row.user != job.user)
         if not here:
             warnings += (
                 f"{row.where} has an entry of the same name, which stays: if it is the same job, remove it there"
@@ -90,6 +91,8 @@ class Matcher:
                     self._unmarked[row.table.path, row.schedule.lower(), row.user, command].append(row)
 
     def _is_moved(self, row: Row, job: Job) -> bool:
+        """Two users may each have a job of one name, so it takes more than the name to make a move."""
+        alike = [row.user == job.user, job.entry is not None and row.command == job.entry.command]
         if self._request.is_list:
-            return set_of(row) == self._request.job_set
-        return job.entry is not None and (row.user, row.command) == (job.user, job.entry.command)
+            return set_of(row) == self._request.job_set and (self._request.exclusive or any(alike))
+        return all(alike)

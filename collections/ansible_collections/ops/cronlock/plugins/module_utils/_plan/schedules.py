@@ -35,7 +35,12 @@ def resolve(text: str, seed: str, dialect: Dialect) -> str:
 
 def lease_for(text: str) -> str:
     schedule = schedule_of(text)
-    return str(min(max(min(_gaps(schedule)) // 2, SHORTEST_LEASE), LONGEST_LEASE)) if schedule else ""
+    return str(min(max(shortest_gap(schedule) // 2, SHORTEST_LEASE), LONGEST_LEASE)) if schedule else ""
+
+
+def shortest_gap(schedule: Schedule) -> int:
+    """At most a day."""
+    return min(_gaps(schedule))
 
 
 def auto_timeout_for(text: str) -> str:

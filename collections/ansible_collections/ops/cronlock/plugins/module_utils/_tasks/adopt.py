@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
+from functools import partial
 
 from .._crontab.adopted import original_command
 from .._crontab.secrets import redacted
 from .._crontab.table import Change, Row, Table, cron_file_path
-from .._host import launchers, network, records, users
+from .._host import hand_written, launchers, network, records, users
 from .._host.activity import Activity
 from .._host.crontabs import Crontabs, back_up
 from .._host.lock import host_lock, scratch_folder
@@ -81,10 +81,6 @@ def _place(params: Params, host: Host) -> tuple[str, str]:
 
 
 def _wish(params: Params, bin_dir: str) -> adoption.Wish:
-    def has_own_config(program: str) -> bool:
-        folder = os.path.dirname(os.path.realpath(program))
-        return "/" in program and folder != os.path.realpath(bin_dir) and os.path.exists(f"{folder}/cronlock.conf")
-
     try:
         pattern = re.compile(params["match"] or "")
     except re.error as error:
@@ -98,5 +94,5 @@ def _wish(params: Params, bin_dir: str) -> adoption.Wish:
         port_range=values.port_range(params["port_range"]),
         alert_after="" if alert_after is None else values.alert_after("alert_after", alert_after),
         metrics_dir=values.folder("metrics_dir", params["metrics_dir"]) if params["metrics_dir"] else "",
-        has_own_config=has_own_config,
+        config_of=partial(hand_written.config_of, bin_dir=bin_dir),
     )

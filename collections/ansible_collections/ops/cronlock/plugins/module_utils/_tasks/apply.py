@@ -10,7 +10,7 @@ from .._crontab.secrets import redacted
 from .._crontab.table import Row, cron_file_path
 from .._guard.base import duration
 from .._guard.port_lock import address_of
-from .._host import fleet, launchers, network, records, users
+from .._host import fleet, hand_written, launchers, network, records, users
 from .._host.activity import Activity
 from .._host.crontabs import Crontabs, back_up
 from .._host.lock import host_lock, scratch_folder
@@ -33,6 +33,7 @@ def apply(params: Params, check_mode: bool) -> Result:
     with host_lock(check_mode, scratch_folder(places)):
         plan = plan_changes(request, crontabs.read_all(places), network.read_network(Activity()))
         _refuse_if_running(plan.relocked)
+        _refuse_if_key_is_not_the_real_one(plan.keys_kept, layout.bin_dir)
         preparation.prepare(plan.changes, plan.rows, params["check_lock"])
         backups = {} if check_mode else _write(plan, crontabs, request, params["backup"])
     result: Result = {
@@ -67,6 +68,14 @@ def _write(plan: Plan, crontabs: Crontabs, request: Request, back_up_all: bool) 
     return backups
 
 
+def _refuse_if_key_is_not_the_real_one(keys_kept: Sequence[tuple[Row, Entry]], bin_dir: str) -> None:
+    for row, entry in keys_kept:
+        try:
+            hand_written.config_of(row, row.calls[0], bin_dir)
+        except Refusal as error:
+            raise Refusal(f"job {shown(entry.name)} cannot keep the lock of {row.where}, as {error}") from error
+
+
 def _wait_out_launches() -> None:
     """A job that cron is starting just now holds no lock yet, and would be missed."""
     into_launches = (time.time() - LAUNCHES_FROM) % 60
@@ -92,7 +101,7 @@ def _local_holder(row: Row, activity: Activity) -> str:
     if lock.guard == SOLO and activity.is_listened_on(row.user, int(lock.id)):
         holder = activity.holder_of(row.user, int(lock.id))
         # Moving a job off a port that a stranger has taken is the cure for that.
-        is_stranger = holder.members and not (holder.is_run_of(row.name) if row.entry else holder.is_solo)
+        is_stranger = holder.members and not holder.is_run_of(row.holder_name)
         return "" if is_stranger else redacted(holder.describe())
     if lock.guard == SOLO and not row.entry:
         return (

@@ -8,10 +8,12 @@ import shutil
 import stat
 
 from .._crontab.entry import CRONLOCK
+from .._crontab.table import Row
 from .._guard.base import GuardError
 from .._guard.settings import DEFAULTS, SECRETS, SWITCHES, Settings
 from .._host import files, readers, users
 from .._host.crontabs import Crontabs
+from .._host.fleet import caller_of
 from .._host.lock import host_lock
 from .._plan import values
 from .._refusal import Refusal, shown
@@ -36,20 +38,23 @@ def configure(params: Params, check_mode: bool) -> Result:
             if is_changed and not check_mode:
                 _remove(path)
             return {"changed": is_changed}
-        text = _render(params)
+        settings = _settings(params)
+        text = HEADER + "".join(f"{name}={shlex.quote(value)}\n" for name, value in settings.items())
         if not is_ours and not params["overwrite"]:
             return {"changed": False, "foreign": True}
+        rows = _cronlock_rows()
+        _refuse_to_override(settings, before or "", [] if scratch else rows)
         has_secret = any(params[name.lower()] for name in SECRETS)
         is_shared = has_secret and users.is_root()
         mode = 0o640 if is_shared else 0o600 if has_secret else 0o644
         is_current = text == before and _has_access(path, mode, is_shared)
-        is_regrouped = is_shared and readers.set_members([*params["readers"], *_job_users()], check_mode)
+        is_regrouped = is_shared and readers.set_members([*params["readers"], *(row.user for row in rows)], check_mode)
         if not is_current and not check_mode:
             _write(path, text, mode, readers.group_id() if is_shared else -1, keep_old=not is_ours)
     return {"changed": not is_current or is_regrouped, "foreign": False}
 
 
-def _render(params: Params) -> str:
+def _settings(params: Params) -> dict[str, str]:
     settings = {}
     for given, value in params["settings"].items():
         name = str(given).upper().replace("CRONLOCK_", "", 1)
@@ -71,7 +76,9 @@ def _render(params: Params) -> str:
         Settings({name: value for name, value in settings.items() if not name.startswith("CRONLOCK_TLS_")})
     except GuardError as error:
         raise Refusal(str(error)) from error
-    return HEADER + "".join(f"{name}={shlex.quote(value)}\n" for name, value in settings.items())
+    # A default would override what lines set for themselves. The host stays, to show that someone named it.
+    defaults = {f"CRONLOCK_{name}": value for name, value in DEFAULTS.items() if name != "HOST"}
+    return {name: value for name, value in settings.items() if value != defaults.get(name)}
 
 
 def _write(path: str, text: str, mode: int, group: int, keep_old: bool) -> None:
@@ -96,8 +103,16 @@ def _has_access(path: str, mode: int, is_shared: bool) -> bool:
     return stat.S_IMODE(status.st_mode) == mode and status.st_uid == os.geteuid() and has_group
 
 
-def _job_users() -> list[str]:
+def _cronlock_rows() -> list[Row]:
     rows = (row for table in Crontabs().read_all() if not table.is_stray for row in table.rows)
-    return [
-        row.user for row in rows if CRONLOCK in [lock.guard for lock in row.locks] + [call.guard for call in row.calls]
-    ]
+    return [row for row in rows if CRONLOCK in [lock.guard for lock in row.locks] + [call.guard for call in row.calls]]
+
+
+def _refuse_to_override(settings: dict[str, str], before: str, rows: list[Row]) -> None:
+    """The file beats a line's own variables, so a new setting could move that line to another lock."""
+    new = {name: value for name, value in settings.items() if f"{name}=" not in before}
+    for row in (row for row in rows if not row.off):
+        own = dict(caller_of(row).variables)
+        for name in (name for name in new if own.get(name) not in (None, "", new[name])):
+            if not own.get("CRONLOCK_CONFIG"):
+                raise Refusal(f"{row.where} has its own {name}, which this file would override: make the two agree")

@@ -6,7 +6,7 @@ import os
 
 from .._crontab.entry import CRONLOCK, GUARDS
 from .._crontab.table import Row, cron_file_path
-from .._guard.config_file import SYSTEM_CONFIG
+from .._guard.config_file import CONFIG_NAME, SYSTEM_CONFIG
 from .._host import launchers, records, users
 from .._host.activity import Activity
 from .._host.crontabs import Crontabs
@@ -25,7 +25,7 @@ def manage_guards(params: Params, check_mode: bool) -> Result:
         installer = Installer(layout)
         step = _install if params["state"] == "present" else _uninstall
         result = step(installer, layout, callers, check_mode)
-    beside = os.path.join(layout.bin_dir, os.path.basename(SYSTEM_CONFIG))
+    beside = os.path.join(layout.bin_dir, CONFIG_NAME)
     return {
         **result,
         "cron_installed": crontabs.program is not None,
@@ -56,7 +56,7 @@ def _uninstall(installer: Installer, layout: Layout, callers: dict[str, list[Row
     unused = [guard for guard in ours if guard not in kept]
     if not check_mode:
         installer.uninstall(unused)
-    warnings = [f"{layout.program(guard)} stays, as {callers[guard][0].where} calls it" for guard in kept]
+    warnings = [f"{layout.program(guard)} stays for as long as {callers[guard][0].where} calls it" for guard in kept]
     return {"changed": bool(unused), "kept": kept, "warnings": warnings}
 
 

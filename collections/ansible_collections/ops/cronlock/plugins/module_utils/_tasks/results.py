@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any, Dict
 
 from ansible.module_utils.basic import AnsibleModule
@@ -13,7 +13,7 @@ from .._crontab.table import Change, Row
 from .._refusal import Refusal
 
 Result = Dict[str, Any]
-Params = Mapping[str, Any]
+Params = Dict[str, Any]
 _MOST_WARNINGS = 50
 
 

@@ -1,0 +1,84 @@
+"""The manual's examples, run as they are printed."""
+
+import re
+import shlex
+
+import pytest
+import yaml
+
+from lab.redis_servers.certificates import Certificates
+from lab.waiting import wait_for
+from support import COLLECTION, ROOT
+from support.modules import crontab, set_crontab
+from support.playbooks import ansible
+
+pytestmark = pytest.mark.hosts
+VAULT = {"vault_redis_password": "PASSWORD", "vault_sentinel_password": "other"}
+MAILER = [{"name": "mailer", "job": "echo mailed", "schedule": "0 8 * * *", "guard": "cronlock"}]
+
+
+def blocks(page, language):
+    fenced = re.findall(r"^```(\w*)\n(.*?)^```$", (ROOT / page).read_text(), re.M | re.S)
+    return [text for kind, text in fenced if kind == language]
+
+
+def examples(page):
+    return [yaml.safe_load(text) for text in blocks(page, "yaml")]
+
+
+@pytest.fixture
+def host(lab):
+    """Every server that the manual names is on this host."""
+    host = lab.add_host("web1", sshd=True)
+    host.run("echo 127.0.0.1 redis.internal s1.internal s2.internal s3.internal >>/etc/hosts")
+    return host
+
+
+def test_the_plays_and_tasks(host, playbooks):
+    host.start_redis()
+    set_crontab(host, "@daily legacy\n")
+    [play] = examples("README.md")[0]
+    pages = ["docs/reference.md", "docs/migration.md", COLLECTION / "README.md"]
+    tasks = [task for page in pages for example in examples(page) for task in example]
+    for module in sorted(COLLECTION.glob("plugins/modules/cron_guarded*.py")):
+        tasks += yaml.safe_load(re.search(r'^EXAMPLES = r"""(.*?)"""', module.read_text(), re.M | re.S)[1])
+    playbooks.run([play | {"tasks": tasks}, *examples(COLLECTION / "roles/cronlock/README.md")[0]])
+    names = re.findall(r"-name=([a-z]+)", crontab(host) + host.read("/etc/cron.d/app"))
+    assert sorted(names) == ["backup", "cleanup", "legacy", "mailer", "queue", "sitemap"]
+
+
+def test_the_entries_are_what_the_module_writes(host, modules):
+    modules.cronlock_config(settings={"host": "redis.internal"})
+    backup = {"name": "backup", "minute": "*/5", "job": "pg_dump app | gzip > /b/app.gz"}
+    modules.cron_guarded(jobs=[backup, MAILER[0] | {"job": "/srv/mail.sh"}])
+    assert [crontab(host)] == blocks("docs/reference.md", "")
+
+
+def test_the_operators_commands(lab, host, playbooks):
+    server, acl = blocks("docs/redis.md", "")
+    host.start_redis(*(word for line in server.splitlines() for word in f"--{line}".split()))
+    host.run("redis-cli", input=f"{acl}ACL SETUSER default off\n")
+    playbooks.host_vars("web1", **examples("docs/redis.md")[0], **VAULT, cronlock_jobs=MAILER)
+    lab.inventory(playbooks.folder / "hosts.yml")
+    lines = "".join(blocks("docs/operations.md", "sh")).splitlines()
+    said = " ".join(ansible(*shlex.split(line), cwd=playbooks.folder).words for line in lines)
+    assert '"mailed"' in said and "appendonly" not in said and (playbooks.folder / "reports/cron.html").exists()
+
+
+def test_sentinel_and_tls_through_the_role(lab, host, playbooks):
+    files = Certificates(lab.shared)
+    _, sentinel, tls = examples("docs/redis.md")
+    for name, path in (("ca", files.ca), ("cert", files.client_cert), ("key", files.client_key)):
+        host.run(["install", "-D", path.replace(str(lab.shared), "/shared"), tls[f"cronlock_redis_tls_{name}"]])
+
+    def start(port, *arguments, **options):
+        secure = [str(word).replace(str(lab.shared), "/shared") for word in files.server_arguments(port)]
+        return host.start_redis(*secure, *arguments, port=port, **options)
+
+    start(6379)
+    replica = start(6380, "--replicaof", "127.0.0.1", 6379)
+    start(26380, "--requirepass", "other", "--sentinel", "monitor", "main", "127.0.0.1", 6379, 1, sentinel=True)
+    wait_for(lambda: "Finished with success" in replica.log(), "the replica to sync")
+    sentinel["cronlock_settings"]["tls_check_hostname"] = False
+    playbooks.role(**sentinel, **tls, **VAULT, cronlock_jobs=MAILER)
+    assert "main by sentinel" in host.run("cronlock --check").stdout and "-name=mailer" in crontab(host)
