@@ -11,6 +11,17 @@ requirements:
   - Linux, with Python 3.8 or later
 """
 
+    READ_ONLY = r"""
+options: {}
+attributes:
+  check_mode:
+    description: Runs in check mode as it does otherwise.
+    support: full
+  diff_mode:
+    description: It changes nothing, so there is no diff.
+    support: none
+"""
+
     BIN_DIR = r"""
 options:
   bin_dir:

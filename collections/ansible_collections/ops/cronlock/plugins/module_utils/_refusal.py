@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from ._crontab.secrets import redacted
 
 
 class Refusal(Exception):
     """Why a task cannot be done, and what to do about it, worded for the operator."""
+
+
+@contextmanager
+def about_job(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as error:
+        raise Refusal(f"job {shown(name)}: {error}") from error
 
 
 def shown(value: object) -> str:

@@ -14,13 +14,7 @@ author: The ops.cronlock maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - ops.cronlock._common
   - ops.cronlock._common.cron_files
-attributes:
-  check_mode:
-    description: Runs in check mode as it does otherwise.
-    support: full
-  diff_mode:
-    description: It changes nothing, so there is no diff.
-    support: none
+  - ops.cronlock._common.read_only
 options:
   name:
     description: Report only jobs of this name.

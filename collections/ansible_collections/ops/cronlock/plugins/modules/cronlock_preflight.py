@@ -11,13 +11,8 @@ description:
   - The first step of the playbook C(ops.cronlock.rollout). It runs on the controller, and compares each host's
     C(cronlock_jobs) with the lines that the hosts have now.
 author: The ops.cronlock maintainers (!UNKNOWN)
-attributes:
-  check_mode:
-    description: Runs in check mode as it does otherwise.
-    support: full
-  diff_mode:
-    description: It changes nothing, so there is no diff.
-    support: none
+extends_documentation_fragment:
+  - ops.cronlock._common.read_only
 options:
   registered:
     description: The name of the variable in which each host registered M(ops.cronlock.cron_guarded_info).

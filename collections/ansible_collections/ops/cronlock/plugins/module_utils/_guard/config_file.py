@@ -18,6 +18,7 @@ umask >&9
 printf '%s\\0' "$PWD" {settings} >&9
 exec /bin/cat /proc/self/environ >&9
 """
+_COMPLAINT = r":(?: eval:)? (?:line )?(\d+):.*?(: No such file or directory|: Permission denied)?$"
 _REPORT_FD = 9
 _SET_BY_THE_SHELL = (b"_", b"SHLVL", b"PWD", b"OLDPWD")
 
@@ -71,11 +72,7 @@ class ConfigReader:
             errors = os.fsdecode(pipe.read() or b"")
         status = os.waitpid(self._pid, 0)[1]
         # The shell's own words would quote the line, and with it perhaps a password.
-        mistake = re.search(
-            rf"^{re.escape(self._path)}:(?: eval:)? (?:line )?(\d+):.*?(: No such file or directory|: Permission denied)?$",
-            errors,
-            re.M,
-        )
+        mistake = re.search(f"^{re.escape(self._path)}{_COMPLAINT}", errors, re.M)
         if mistake:
             fix = ": write NAME=value with no space around the =, and put special characters in single quotes"
             raise GuardError(

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     Answer = dict[str, Any]
 
-GRANTED, RENEWED, REVOKED, LOST = "granted", "renewed", "revoked", "lost"
+GRANTED, RENEWED, REVOKED = "granted", "renewed", "revoked"
 # While a job runs, these hold whatever the TIMEOUT and RECONNECT settings say.
 QUICK_ANSWER, QUICK_CALL = 1.5, 3.0
 LONGEST_RELEASE = 30.0

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from .._crontab.adopted import original
-from .._crontab.dialect import BUSYBOX, Dialect, unescape
+from .._crontab.dialect import BUSYBOX, Dialect
 from .._crontab.entry import AUTO, CRONLOCK, Entry, render
 from .._crontab.table import CRON_D, DISABLED, MARKER, PAUSED, Change, Row, Table
-from .._refusal import Refusal, shown
+from .._refusal import Refusal, about_job, shown
 from .locks import assign_locks
 from .matching import Match, Matcher, set_of
 from .options import Request
 from .ports import Network
+from .takeover import changes_of_meaning, keeps_its_guard_inside
 
 
 @dataclass
@@ -58,33 +58,39 @@ def plan_changes(request: Request, tables: Sequence[Table], network: Network) ->
     for row in plan.replaced:
         edits.remove(row)
     taken_over = {row for match, entry in wanted.values() for row in match.rows}
-    removed = {(row.user, row.command): row for row in plan.replaced if row.locks and row not in taken_over}
+    removed = {(row.user, row.command): [row] for row in plan.replaced if row not in taken_over}
     for match in matches:
         edits.replaced[match.table.path].update((index, []) for index in match.markers)
         if match.job.entry:
             entry = _place(match, entries[match.job.name], edits)
-            renamed = (
-                [] if match.rows or (entry.user, entry.command) not in removed else [removed[entry.user, entry.command]]
-            )
-            plan.relocked += ((row, entry) for row in match.rows + renamed if _is_relocked(row, entry))
-            is_inherited = entry.guard == CRONLOCK and not entry.pinned
-            plan.keys_kept += (
-                (row, entry) for row in match.rows if is_inherited and not row.entry and entry.lock in row.locks
-            )
-            match.warnings += _changes_of_meaning(match, entry)
+            # A new job with the command of one that goes is that job under a new name.
+            _note_lock_changes(plan, match.rows or removed.get((entry.user, entry.command), []), entry)
+            if match.previous and not set_of(match.previous):
+                match.warnings += changes_of_meaning(match.previous, entry)
             match.warnings += (f"{row.where} runs the same command unguarded" for row in matcher.twins_of(match.job))
         plan.warnings += (f"job {shown(match.job.name)}: {warning}" for warning in match.warnings)
     after = {table.path: edits.apply(table) for table in tables}
-    # A move leaves its old table first: if the task is cut short, a missing job is safer than a twin.
-    sources = {row.table.path for match in matches for row in match.rows if row.table is not match.table}
-    changed = [Change(table, after[table.path]) for table in tables if after[table.path] is not table]
-    plan.changes = sorted(changed, key=lambda change: change.before.path not in sources)
-    for change in plan.changes:
-        _check_length(change)
-    targets = {match.table.path for match in matches}
-    marked = {(path, row.marker): row for path in targets for row in after[path].rows}
+    plan.changes = _ordered_changes(tables, after, matches)
+    marked = {(path, row.marker): row for path in {match.table.path for match in matches} for row in after[path].rows}
     plan.rows = [marked[match.table.path, match.job.name] for match in matches if match.job.entry]
     return plan
+
+
+def _note_lock_changes(plan: Plan, rows: Sequence[Row], entry: Entry) -> None:
+    for row in (row for row in rows if row.locks and not keeps_its_guard_inside(row, entry)):
+        if row.locks[0] != entry.lock or row.user != entry.user:
+            plan.relocked.append((row, entry))
+        elif entry.guard == CRONLOCK and not entry.pinned and not row.entry:
+            plan.keys_kept.append((row, entry))
+
+
+def _ordered_changes(tables: Sequence[Table], after: Mapping[str, Table], matches: Sequence[Match]) -> list[Change]:
+    """A move leaves its old table first: if the task is cut short, a missing job is safer than a twin."""
+    changes = [Change(table, after[table.path]) for table in tables if after[table.path] is not table]
+    for change in changes:
+        _check_length(change)
+    sources = {row.table.path for match in matches for row in match.rows if row.table is not match.table}
+    return sorted(changes, key=lambda change: change.before.path not in sources)
 
 
 def check_fits(written: str, dialect: Dialect) -> None:
@@ -114,12 +120,10 @@ def _place(match: Match, entry: Entry, edits: Edits) -> Entry:
     if entry.guard == CRONLOCK or entry.timeout == AUTO:
         entry = replace(entry, zone=table.zone_of(table.environment_at(index)))
     written = render(entry)
-    try:
+    with about_job(entry.name):
         check_fits(written, table.dialect)
         if table.dialect is BUSYBOX and entry.name.endswith("\\"):
             raise Refusal(f"{BUSYBOX.name} would join its marker to the next line: remove the \\ that ends its name")
-    except Refusal as error:
-        raise Refusal(f"job {shown(entry.name)}: {error}") from error
     off = DISABLED if match.job.disabled else PAUSED if any(row.off == PAUSED for row in match.rows) else ""
     if off == PAUSED:
         match.warnings.append("it stays paused: resume it with the playbook ops.cronlock.resume")
@@ -129,29 +133,3 @@ def _place(match: Match, entry: Entry, edits: Edits) -> Entry:
     else:
         edits.replaced[table.path][index] = lines
     return entry
-
-
-def _is_relocked(row: Row, entry: Entry) -> bool:
-    stays_inside = row.entry is None and row.command.strip() == entry.command
-    return bool(row.locks) and not stays_inside and (row.locks[0] != entry.lock or row.user != entry.user)
-
-
-def _changes_of_meaning(match: Match, entry: Entry) -> list[str]:
-    row = match.previous
-    if row is None or set_of(row):
-        return []
-    written = original(row).written.strip()
-    if (row.locks and row.command.strip() != entry.command) or row.entry:
-        own = [call.flags for call in original(row).calls[:1]]
-        lost = [flag for flags in own for flag in ("sleep", "timeout") if flags.get(flag) and not getattr(entry, flag)]
-        if lost:
-            return [f"the line that it takes over had -{' and -'.join(lost)}, and the new entry has not"]
-    meant = row.table.dialect.received(written)
-    if unescape(written, "%") != entry.command or meant == entry.command:
-        return []
-    cause = (
-        "the text after a bare % was its standard input"
-        if row.table.dialect.split_input(written)[1]
-        else (f"{row.table.dialect.name} changed its backslashes")
-    )
-    return [f"it changes meaning. Before, {cause}; now the shell gets the command as typed. Check that this is right"]

@@ -161,13 +161,9 @@ def _problems_of_command(row: Row) -> Iterator[Problem]:
 def _is_cut_by_accident(command: str, standard_input: str) -> bool:
     """`mail root%text` uses standard input on purpose. `date +%F` and a cut inside quotes do not."""
     unquoted = re.sub(r"""'[^']*'|"(?:[^"\\]|\\.)*"|`[^`]*`|\\.""", "", command)
-    is_left_open = (
-        re.search("['\"`]", unquoted)
-        or unquoted.count("(") > unquoted.count(")")
-        or ("${" in unquoted[-40:] and "}" not in unquoted[-40:])
-    )
-    in_url = re.search(r"://\S*$", command) and re.match(r"%[0-9A-Fa-f]{2}", standard_input)
-    return bool(is_left_open or in_url or re.search(r"(\+\S*|=|\bprintf +\S*| \d+)$", command))
+    is_left_open = re.search("['\"`]", unquoted) or any(unquoted.count(a) > unquoted.count(b) for a, b in ("()", "{}"))
+    in_url = re.search(r"://\S*$", command[-2000:]) and re.match(r"%[0-9A-Fa-f]{2}", standard_input)
+    return bool(is_left_open or in_url or re.search(r"(\+\S*|=|\bprintf +\S*| \d+)$", command[-200:]))
 
 
 def _problems_on_host(row: Row, host: Observations) -> Iterator[Problem]:

@@ -11,9 +11,10 @@ from .._crontab.calls import find_calls
 from .._crontab.entry import CRONLOCK, SOLO, Entry, Lock
 from .._crontab.table import Row, Table
 from .._guard.keys import key_for_name
-from .._refusal import Refusal, shown
+from .._refusal import Refusal, about_job, shown
 from .matching import Match, set_of
 from .ports import LOWEST_UNPRIVILEGED, Network, Ports
+from .takeover import check_lock_survives
 
 
 class Claim(NamedTuple):
@@ -36,19 +37,15 @@ def assign_locks(
     kept_ports: set[int] = set()
     # Locks that jobs already have come first, so that a clash is laid at the newcomer's door.
     for name, (match, entry) in sorted(wanted.items(), key=lambda item: _kept_lock(*item[1]) is None):
-        try:
+        with about_job(name):
             entries[name] = entry = _with_known_lock(match, entry, kept_ports, claims, network)
-        except Refusal as error:
-            raise Refusal(f"job {shown(name)}: {error}") from error
         kept_ports.add(entry.port)
         claims[entry.lock].append(Claim(f"job {shown(name)}", entry.pinned))
     ports = Ports(network, ports_in(tables) | {int(lock.id) for lock in claims if lock.guard == SOLO})
     # In order of name, so that the order of the list does not decide between two that hash alike.
     for name in sorted(name for name, entry in entries.items() if entry.guard == SOLO and not entry.port):
-        try:
+        with about_job(name):
             port = ports.assign(entries[name].user, name, wanted[name][0].job.port_range)
-        except Refusal as error:
-            raise Refusal(f"job {shown(name)}: {error}") from error
         entries[name] = replace(entries[name], port=port)
     return entries
 
@@ -83,21 +80,11 @@ def _kept_lock(match: Match, entry: Entry) -> Lock | None:
 def _with_known_lock(
     match: Match, entry: Entry, kept_ports: Collection[int], claims: Mapping[Lock, list[Claim]], network: Network
 ) -> Entry:
+    if match.previous and not set_of(match.previous):
+        check_lock_survives(match.previous, entry)
     kept = _kept_lock(match, entry)
     if entry.guard == CRONLOCK:
         return _with_key(match, entry, kept, claims)
-    previous = match.previous
-    if (
-        previous
-        and not set_of(previous)
-        and previous.locks
-        and previous.locks[0].guard == CRONLOCK
-        and previous.locks[0] not in _inner_locks(match, entry)
-    ):
-        raise Refusal(
-            f"{previous.where} runs under cronlock, and under solo it would run on every host: set guard: cronlock, or "
-            "remove that line first"
-        )
     if not entry.port:
         # Two of our entries on one port: somebody copied a line. The second gets a port of its own.
         port = int(kept.id) if kept and int(kept.id) not in kept_ports else 0
@@ -114,7 +101,6 @@ def _with_known_lock(
 
 def _with_key(match: Match, entry: Entry, kept: Lock | None, claims: Mapping[Lock, list[Claim]]) -> Entry:
     if not entry.key:
-        _check_key_can_be_kept(match, entry)
         entry = replace(entry, key=kept.id if kept else key_for_name(entry.name))
         if entry.key != key_for_name(entry.name):
             match.warnings.append(
@@ -129,20 +115,3 @@ def _with_key(match: Match, entry: Entry, kept: Lock | None, claims: Mapping[Loc
                 "should share a lock"
             )
     return entry
-
-
-def _check_key_can_be_kept(match: Match, entry: Entry) -> None:
-    previous = match.previous
-    if previous is None or set_of(previous) or (previous.command.strip() == entry.command and previous.calls):
-        return
-    calls = [call for call in previous.calls if call.guard == CRONLOCK]
-    settings = [word.value.partition("=")[0] for call in calls for word in call.assignments]
-    settings += [name for name, value in previous.entry.settings] if previous.entry else []
-    own = [name for name in settings if name != "CRONLOCK_KEY"]
-    if own:
-        raise Refusal(
-            f"{previous.where} sets {own[0]} for its lock, and the new entry would not: move that to "
-            "/etc/cronlock.conf, then set key to confirm the change"
-        )
-    if any(call.lock is None for call in calls):
-        raise Refusal(f"only a shell can work out the key of {previous.where}: set key to the one that it uses")
