@@ -168,6 +168,7 @@ def test_we_and_debians_crontab_agree_on_which_lines_cost_the_file(host):
         "x",
         " # c",
     ]
+    lines += ["0\xa01 * * * x", "5\xa0 * * * * x", "\ufeff# c", "\xa0", "@daily\xa0solo\xa0-port=3000 x"]
     lines += ["* * * * * " + "x" * size for size in (998, 999)]
     for line in lines:
         table = Table("/var/spool/cron/crontabs/root", "root", f"{line}\n", DEBIAN)

@@ -112,8 +112,9 @@ def test_a_new_name_is_a_new_lock():
 
 
 def test_a_takeover_does_not_quietly_weaken_a_hand_written_guard():
-    with pytest.raises(Refusal, match="under solo it would run on every host"):
-        PaperHost({"root": "5 * * * * cronlock dump\n"}).apply(**BACKUP)
+    for options in (BACKUP, BACKUP | {"port": 62000}):
+        with pytest.raises(Refusal, match="under solo it would run on every host"):
+            PaperHost({"root": "5 * * * * cronlock dump\n"}).apply(**options)
     assert (
         "had -timeout" in PaperHost({"root": "5 * * * * solo -port=3000 -timeout=9 dump\n"}).apply(**BACKUP).warnings[0]
     )

@@ -33,6 +33,21 @@ def test_a_hand_written_command(command, kind):
     assert kinds(PaperHost({"root": f"* * * * * {command}\n"})) == ([("warning", kind)] if kind else [])
 
 
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("0\xa01 * * * dump", "column 2 has the invisible character U+00A0: retype the line. Cron ignores the whole"),
+        ("\ufeff# jobs", "column 1 has the invisible character U+FEFF: retype the line. Cron ignores the whole"),
+        ("@daily solo -port=3000 dump".replace(" ", "\xa0"), "column 7 has the invisible character U+00A0"),
+        ("@daily echo a\xa0b", ""),
+        ("GREETING=a\xa0b", ""),
+    ],
+)
+def test_an_invisible_character_is_named_where_it_costs_a_job(line, cause):
+    problems = problems_in(PaperHost({"root": f"{line}\n"}))
+    assert [cause in problem.message for problem in problems] == ([True] if cause else [])
+
+
 def test_a_port_collision_names_both_jobs_even_across_users():
     host = PaperHost()
     host.entry(port=62000)

@@ -11,6 +11,9 @@ from .._guard.schedule import FIELDS, REBOOT, BackwardRange, Schedule, ScheduleE
 from .dialect import BUSYBOX, DEBIAN, Dialect
 from .table import ASSIGNMENT, Row, Table
 
+# What web pages and Windows editors leave in pasted text. Cron takes none of them for a blank.
+_INVISIBLE = re.compile("[\u00a0\u2000-\u200d\u202f\u2060\u3000\ufeff]")
+
 
 class Fault(NamedTuple):
     line_index: int
@@ -24,9 +27,10 @@ def faults_of(table: Table, user_exists: Callable[[str], bool]) -> Iterator[Faul
         if line.lstrip(" \t")[:1] in ("", "#"):
             continue
         if index in rows:
-            yield from _faults_of_job(rows[index], user_exists)
+            faults = list(_faults_of_job(rows[index], user_exists))
         else:
-            yield from (Fault(index, message) for message in _faults_of_other_line(line, table.dialect))
+            faults = [Fault(index, message) for message in _faults_of_other_line(line, table.dialect)]
+        yield from _blamed_on_invisible_text(index, rows[index].head if index in rows else line, faults)
         if index == len(table.lines) - 1 and table.dialect is not BUSYBOX:
             yield Fault(index, "the last line has no newline: add one")
 
@@ -50,6 +54,16 @@ def schedule_of(text: str) -> Schedule | None:
     except ScheduleError:
         return None
     return schedule if schedule.ever_fires() else None
+
+
+def _blamed_on_invisible_text(index: int, text: str, faults: list[Fault]) -> list[Fault]:
+    """Such text can also turn a job that has an = in it into a variable, which cron accepts without a word."""
+    assignment = ASSIGNMENT.match(text)
+    invisible = _INVISIBLE.search(text, 0, assignment.end("name") if assignment else len(text))
+    if invisible is None or not (faults or assignment):
+        return faults
+    message = f"column {invisible.start() + 1} has the invisible character U+{ord(invisible[0]):04X}: retype the line"
+    return [Fault(index, message, any(fault.rejected for fault in faults))]
 
 
 def _faults_of_job(row: Row, user_exists: Callable[[str], bool]) -> Iterator[Fault]:
