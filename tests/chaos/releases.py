@@ -5,7 +5,7 @@ import shutil
 from itertools import count
 
 from support import COLLECTION
-from support.modules import module_command, module_input
+from support.modules import SITE_PACKAGES, module_command, module_input
 
 # A file of the guards, a piece of it, and what replaces that piece.
 BREAKAGES = {
@@ -42,7 +42,7 @@ class Releases:
         self.latest = number
 
     def run_module(self, host, module, **options):
-        env = {"PYTHONPATH": f"/shared/releases/{self.latest}"}
+        env = {"PYTHONPATH": f"/shared/releases/{self.latest}:{SITE_PACKAGES}"}
         done = host.run(module_command(module), input=module_input(options), env=env, check=False)
         return json.loads(done.stdout) if done.stdout else {"failed": True, "msg": done.stderr}
 

@@ -10,7 +10,8 @@ from support import COLLECTIONS
 
 PACKAGE = "ansible_collections.ops.cronlock.plugins.modules"
 PYTHON = "/usr/bin/python3"  # The host's, which LAB_PYTHON can replace.
-MODULE_ENV = {"PYTHONPATH": f"{COLLECTIONS}:{Path(ansible.__file__).parents[1]}"}
+SITE_PACKAGES = Path(ansible.__file__).parents[1]
+MODULE_ENV = {"PYTHONPATH": f"{COLLECTIONS}:{SITE_PACKAGES}"}
 
 
 class ModuleFailed(AssertionError):

@@ -44,10 +44,10 @@ class SentinelGroup(Resources):
         """Swap master and replica, keeping everything written before the call. Return the new master."""
         old, new = self.master(), self.replica()
         wait_for(lambda: new.is_replica_of(old), "the replica to sync")
-        written = old.client.info("replication")["master_repl_offset"]
-        wait_for(lambda: new.client.info("replication")["slave_repl_offset"] >= written, "the replica to catch up")
+        written = old.replication()["master_repl_offset"]
+        wait_for(lambda: new.replication()["slave_repl_offset"] >= written, "the replica to catch up")
         wait_for(self._request_failover, "a sentinel to accept the failover")
-        wait_for(lambda: new.client.info("replication")["role"] == "master", "the promotion")
+        wait_for(lambda: new.replication()["role"] == "master", "the promotion")
         # Left to the sentinels, the old master would take writes for several more seconds.
         old.client.execute_command("REPLICAOF", LOOPBACK, new.port)
         wait_for(lambda: old.is_replica_of(new), "the old master to follow")

@@ -45,8 +45,14 @@ class RedisServer(RedisProcess, Resources):
     def __repr__(self):
         return f"<RedisServer {self.port}>"
 
+    def replication(self):
+        try:
+            return self.client.info("replication")
+        except redis.ConnectionError:  # a sentinel that changes a server's role also drops its clients
+            return self.client.info("replication")
+
     def is_replica_of(self, master):
-        info = self.client.info("replication")
+        info = self.replication()
         return info.get("master_port") == master.port and info["master_link_status"] == "up"
 
     def _launch(self, argv, **options):
