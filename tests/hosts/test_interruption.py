@@ -8,7 +8,8 @@ import pytest
 from support.modules import MODULE_ENV, crontab, launch, module_command, module_input
 
 pytestmark = pytest.mark.hosts
-WRITING_CALLS = "write,rename,unlink,mkdir,fsync,utimensat,fchmod,fchown,wait4"
+# Each comes as often in every run. wait4 does not: a wait with a timeout polls.
+WRITING_CALLS = "write,rename,unlink,mkdir,fsync,utimensat,fchmod,fchown,vfork,clone"
 
 
 def jobs(version):
