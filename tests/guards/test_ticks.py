@@ -122,6 +122,12 @@ def test_it_gives_up_on_redis_before_the_next_tick(cronlock):
     assert wait_for(waiting.poll, "the guard to give up", timeout=60) == 201
 
 
+def test_a_start_that_outlasts_its_minute_still_asks_redis_for_its_own_tick(launch, tmp_path):
+    slow = tmp_path / "slow.conf"
+    slow.write_text("sleep 11\n")
+    assert launch(NOON + 50, config=slow) == NOON
+
+
 def test_an_automatic_timeout_ends_ten_seconds_before_the_next_tick(cronlock):
     flags = "--schedule=0 12 * * *", "--zone=UTC", "--timeout=auto"
     assert cronlock.run(*flags, "sleep", "40", **clock_at(NOON - 22), max_skew=0).returncode == 202

@@ -72,7 +72,7 @@ def _configure(flags: CronlockFlags) -> tuple[Settings, dict[bytes, bytes]]:
 
 
 def _reset(settings: Settings, key: str, turn: Turn) -> int:
-    answer = Lease(settings, key, None, "", "").run_script(scripts.RESET, turn.give_up_at)
+    answer = Lease(settings, key, None, "", "").run_script(scripts.RESET, turn.deadline())
     if settings.verbose or on_terminal():
         done = f"will be free within 10 s. Stopping {describe_holder(answer)}" if answer["holder"] else "is free"
         say(f"cronlock: {printable(settings.prefix + key)} {done}")

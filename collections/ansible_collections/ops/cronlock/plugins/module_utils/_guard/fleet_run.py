@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 EXIT_NOT_RUN, EXIT_ERROR, EXIT_TIMEOUT = 200, 201, 202
 RETRY_EVERY = 1.0
-GIVE_UP_MARGIN = 5
+GIVE_UP_MARGIN, SHORTEST_TRY = 5, 10
 
 
 class Turn:
@@ -30,14 +30,16 @@ class Turn:
 
     def __init__(self, flags: CronlockFlags) -> None:
         self.tick: int | None = None
-        self.give_up_at = NEVER
+        self._next_tick_at = NEVER
         text = " ".join(flags.text("schedule").lower().split())
         if text and text != REBOOT:
             now, schedule, zone = time.time(), Schedule(text), cron_zone(flags.text("zone"))
             self.tick = latest_tick(schedule, now, zone)
-            left = next_tick(schedule, now, zone) - now
-            # Someone who starts it by hand just before a tick still gets a fair try.
-            self.give_up_at = clock() + max(left - GIVE_UP_MARGIN, 2 * GIVE_UP_MARGIN)
+            self._next_tick_at = clock() + next_tick(schedule, now, zone) - now
+
+    def deadline(self) -> float:
+        """A start that was slow, or came by hand just before a tick, still gets a fair try."""
+        return max(self._next_tick_at - GIVE_UP_MARGIN, clock() + SHORTEST_TRY)
 
 
 class FleetRun:
@@ -49,7 +51,7 @@ class FleetRun:
 
     def run(self, job: Job) -> int:
         self._tell(f"asking {self._settings.describe_redis()} for {self._lock}")
-        answer = self._lease.acquire(self._turn.give_up_at)
+        answer = self._lease.acquire(self._turn.deadline())
         if answer["verdict"] != GRANTED:
             return self._skip(answer)
         self._tell(f"{self._lock} acquired, with fence {self._lease.fence}")
