@@ -15,6 +15,8 @@ export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/collections
 
 .PHONY: run test lint pytest molecule redis-py-versions chaos bench sanity build packages $(SCENARIOS:%=molecule-%)
 
+run: export ANSIBLE_DISPLAY_SKIPPED_HOSTS = false
+run: export ANSIBLE_CALLBACK_RESULT_FORMAT = yaml
 run: $(VENV)/.requirements
 ifdef INVENTORY
 	ansible-playbook -i "$(INVENTORY)" examples/demo.yml </dev/null

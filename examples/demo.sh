@@ -44,5 +44,4 @@ all:
 END
 
 export ANSIBLE_HOME="$scratch/ansible" ANSIBLE_REMOTE_TMP="$scratch/ansible/tmp" PYTHONDONTWRITEBYTECODE=1
-export ANSIBLE_DISPLAY_SKIPPED_HOSTS=false ANSIBLE_CALLBACK_RESULT_FORMAT=yaml
 ansible-playbook -i "$scratch/inventory.yml" "$(dirname "$0")/demo.yml" </dev/null

@@ -82,3 +82,15 @@ def test_sentinel_and_tls_through_the_role(lab, host, playbooks):
     sentinel["cronlock_settings"]["tls_check_hostname"] = False
     playbooks.role(**sentinel, **tls, **VAULT, cronlock_jobs=MAILER)
     assert "main by sentinel" in host.run("cronlock --check").stdout and "-name=mailer" in crontab(host)
+
+
+def test_the_demonstration_on_a_real_host_and_its_removal(host, playbooks):
+    host.start_redis()
+    demo = yaml.safe_load((ROOT / "examples/demo.yml").read_text())
+    demo[0]["vars_files"] = [str(ROOT / "examples" / name) for name in demo[0]["vars_files"]]
+    shown = playbooks.run(demo, cronlock_redis_host="redis.internal").words
+    assert "no errors in 3 guarded jobs" in shown
+    assert sorted(re.findall(r"slow-report launch \d: exit (\d+)", shown)) == ["0", "98"]
+    assert sorted(re.findall(r"mailer launch \d: exit (\d+)", shown)) == ["0", "200", "200", "200", "200"]
+    playbooks.run(demo, cronlock_state="absent")
+    assert not crontab(host)
