@@ -30,7 +30,7 @@ def test_the_roles_defaults_are_the_documented_ones():
 
 @pytest.mark.parametrize("form", ["tarball", "git"])
 def test_it_installs_and_runs_outside_the_checkout(tmp_path, form):
-    installed = {"ANSIBLE_COLLECTIONS_PATH": str(tmp_path / "installed")}
+    installed = {"ANSIBLE_COLLECTIONS_PATH": str(tmp_path / "installed"), "ANSIBLE_REMOTE_TMP": str(tmp_path / "tmp")}
     if form == "tarball":
         ansible("ansible-galaxy", "collection", "build", COLLECTION, cwd=tmp_path, env=installed)
         [source] = tmp_path.glob("*.tar.gz")
