@@ -1,6 +1,7 @@
 import json
 import re
 import socket
+import time
 
 import pytest
 
@@ -22,10 +23,12 @@ def test_check_takes_a_lock_and_leaves_nothing(cronlock, redis, prefix):
 
 
 @pytest.mark.faketime
-def test_check_measures_the_clock(cronlock, redis):
-    done = cronlock.run("--check", **clock_at(redis.time()[0] - 90))
+@pytest.mark.parametrize("delay_ms", [0, 4000])
+def test_check_measures_the_clock_and_not_the_wait_for_redis(cronlock, redis, delay_ms):
+    redis.client_pause(delay_ms)
+    done = cronlock.run("--check", **clock_at(time.time() - 90))
     assert -92 < float(re.search(r"clock: (\S+) s", done.stdout)[1]) < -88
-    assert cronlock.run("--check", **clock_at(redis.time()[0] + 900)).returncode == 201
+    assert cronlock.run("--check", **clock_at(time.time() + 900)).returncode == 201
 
 
 def test_check_fails_without_redis(cronlock):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import time
 
 from . import scripts
 from .base import NEVER, TYPE_CHECKING, GuardError, clock, duration, printable, say
@@ -54,6 +55,7 @@ def _check(settings: Settings) -> Answer:
         raise GuardError("Redis did not keep a new lock: is it evicting keys?")
     probe.release("ran", 0)
     server = probe.run_script(scripts.SURVEY, clock() + PATIENCE)
+    offset = time.time() - server["time"]  # Read on the answer, so that the wait for it is not counted.
     warnings = []
     if not server["eviction"]:
         warnings.append("Redis does not let this user run INFO, so a restart or failover goes unnoticed: grant +info")
@@ -65,7 +67,7 @@ def _check(settings: Settings) -> Answer:
         warnings.append(
             "Redis has no append-only persistence, so a restart forgets which ticks ran: set appendonly yes"
         )
-    return {"version": server["version"], "offset": granted["offset"], "warnings": warnings}
+    return {"version": server["version"], "offset": offset, "warnings": warnings}
 
 
 def _statuses(settings: Settings, keys: list[str]) -> list[Answer]:

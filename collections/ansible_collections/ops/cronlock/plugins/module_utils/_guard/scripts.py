@@ -101,7 +101,7 @@ local SETTLE_MS = 5000
 local server, replication = info('server'), info('replication')
 
 local function answer(verdict, more)
-  more.verdict, more.offset = verdict, ask.clock - now / 1000
+  more.verdict = verdict
   return cjson.encode(more)
 end
 
@@ -140,8 +140,9 @@ local function settle_ms()
   return math.max(left <= SETTLE_MS and left or 0, since_start >= 0 and SETTLE_MS + 1000 - since_start or 0)
 end
 
-if ask.tick ~= '' and ask.max_skew > 0 and math.abs(ask.clock - now / 1000) > ask.max_skew then
-  return answer('skewed', {})
+local offset = ask.clock - now / 1000
+if ask.tick ~= '' and ask.max_skew > 0 and math.abs(offset) > ask.max_skew then
+  return answer('skewed', {offset = offset})
 end
 if s.token == ask.token and is_rightful() then
   if s.revoked ~= '' then return answer('grace', {held_until = seconds, skips = skips}) end
@@ -244,7 +245,7 @@ local valkey = server('valkey_version')
 return cjson.encode({
   version = valkey ~= '' and 'Valkey ' .. valkey or 'Redis ' .. server('redis_version'),
   eviction = info('memory')('maxmemory_policy'), append_only = info('persistence')('aof_enabled'),
-  is_cluster = server('%a+_mode') == 'cluster',
+  is_cluster = server('%a+_mode') == 'cluster', time = now / 1000,
 })
 """
 )
