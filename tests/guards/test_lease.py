@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import suppress
 
 import pytest
 
@@ -138,9 +139,11 @@ def test_a_guard_stuck_in_a_call_still_stands_in_for_its_dead_watchdog_in_time(c
     daemon = run.announced("daemon")
     wait_for(lambda: redis.pttl(f"{prefix}job") < 9000, "the lease to age")
     wait_for(lambda: redis.pttl(f"{prefix}job") > 9000, "a renewal")
+    wait_for(lambda: redis.pttl(f"{prefix}job") < 9000, "its reply to have reached the guard")
     proxy.stall()
     wait_for(lambda: redis.pttl(f"{prefix}job") < 1700, "the last renewal to be under way")
-    os.kill(run.watchdog, signal.SIGKILL)
+    with suppress(ProcessLookupError):  # On a starved machine it may have stopped the job already.
+        os.kill(run.watchdog, signal.SIGKILL)
     wait_for(lambda: not redis.exists(f"{prefix}job") or not is_alive(daemon), "the lease or the daemon to end")
     assert not is_alive(daemon)
 
