@@ -86,8 +86,7 @@ def test_sentinel_and_tls_through_the_role(lab, host, playbooks):
 
 def test_the_demonstration_on_a_real_host_and_its_removal(host, playbooks):
     host.start_redis()
-    demo = yaml.safe_load((ROOT / "examples/demo.yml").read_text())
-    demo[0]["vars_files"] = [str(ROOT / "examples" / name) for name in demo[0]["vars_files"]]
+    demo = [{"import_playbook": str(ROOT / "examples/demo.yml")}]
     shown = playbooks.run(demo, cronlock_redis_host="redis.internal").words
     assert "no errors in 3 guarded jobs" in shown
     assert sorted(re.findall(r"slow-report launch \d: exit (\d+)", shown)) == ["0", "98"]
