@@ -8,6 +8,10 @@ example_jobs:
   - name: tidy
     schedule: H H(0-5) * * *
     job: find /tmp -maxdepth 1 -name '*.part' -mtime +7 2>/dev/null | wc -l
+  - name: import-prices
+    schedule: H * * * *
+    output: keep
+    job: echo "fetching prices"; echo "vendor returned 503" >&2; exit 3
 
 example_fleet_jobs:
   - name: mailer

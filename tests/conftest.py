@@ -1,3 +1,4 @@
+import compileall
 import os
 import shutil
 
@@ -5,12 +6,19 @@ import hypothesis
 import pytest
 
 from lab import Lab
+from support import COLLECTION
 from support.modules import Modules
 from support.playbooks import Playbooks
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.register_profile("long", deadline=None, database=None, max_examples=20_000)
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_sessionstart(session):
+    """Hosts see the checkout read-only, and would compile the modules anew at every call."""
+    if not hasattr(session.config, "workerinput"):
+        compileall.compile_dir(COLLECTION / "plugins", quiet=1)
 
 
 def pytest_runtest_setup(item):
@@ -32,8 +40,13 @@ def lab():
 
 
 @pytest.fixture
-def host(lab):
-    return lab.add_host("web1", users=["alice", "bob"])
+def system():
+    """What `host` runs. None is the machine's own system, and a test may be parametrized with those of lab.systems."""
+
+
+@pytest.fixture
+def host(lab, system):
+    return lab.add_host("web1", users=["alice", "bob"], system=system)
 
 
 @pytest.fixture

@@ -5,24 +5,30 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import count, islice
 
 import pytest
 
 from chaos import plan
-from chaos.checker import Checker
-from chaos.records import Job, Launch, Outage, Run
+from chaos.checker import Checker, judge
+from chaos.jobs import JOBS
+from chaos.pace import Waits
+from chaos.records import Job, Launch, Outage, Run, Setback
 from chaos.releases import BREAKAGES, Releases
+from lab.waiting import wait_for
 from support import ROOT
 
 FLEET, LOCAL = Job("report", "cronlock", "root"), Job("sync", "solo", "root")
+BILLING = Job("billing", "cronlock", "root", catch_up=14 * 60)
+DUMP = replace(BILLING, rerun_if_lost=True)
 NUMBERS = count()
 
 
 def skipped(minute, host="web1", job=FLEET, late=0, **changes):
     """A launch on a clock whose ticks and leases are 60 s."""
     due = 60 * minute
-    observed = {"gone": due + late + 1, "status": 200 if job is FLEET else 0, **changes}
+    observed = {"gone": due + late + 1, "status": 200 if job.guard == "cronlock" else 0, **changes}
     return Launch(next(NUMBERS), job, host, tick=due, due=due, began=due + late, **observed)
 
 
@@ -130,10 +136,135 @@ def test_a_failing_guard_is_found_though_another_host_ran_the_tick(changes, kind
     assert found(ran(0), skipped(0, "web2", **changes)) == [kind]
 
 
-@pytest.mark.parametrize("redis", ["standalone", "sentinel"])
+def test_no_fault_excuses_saying_that_the_job_cannot_be_executed():
+    assert found(skipped(0, status=201, struck={"freeze_guard": 0.5})) == []
+    assert found(skipped(0, status=126, struck={"freeze_guard": 0.5})) == ["guard_error"]
+
+
+def test_a_step_back_of_the_redis_clock_lengthens_only_the_leases_that_it_met():
+    launches = [crashed("lose_host"), skipped(1, "web2"), skipped(2, "web2"), ran(3, "web2")]
+
+    def kinds(setback):
+        return [violation.kind for violation in judge(launches, [], [setback], 60).violations]
+
+    assert kinds(Setback(at=30, seconds=60)) == []
+    assert kinds(Setback(at=30, seconds=20)) == ["missed_tick"]
+    assert kinds(Setback(at=-5, seconds=60)) == ["missed_tick", "slow_recovery"]
+
+
+def test_starvation_excuses_a_lost_lease_and_the_verdict_says_so():
+    launch = skipped(0, status=143)
+    assert [violation.kind for violation in judge([launch], [], [], 60).violations] == ["missed_tick", "guard_error"]
+    launch.starved_for = 30
+    verdict = judge([launch], [], [], 60)
+    assert verdict.violations == []
+    assert [violation.kind for violation in verdict.excused_by_starvation] == ["missed_tick", "guard_error"]
+
+
+def test_starvation_excuses_no_broken_promise_of_safety():
+    launches = [ran(0), ran(0, "web2", late=1, fence=0)]
+    for launch in launches:
+        launch.starved_for = 30
+    kinds = [violation.kind for violation in judge(launches, [], [], 60).violations]
+    assert kinds == ["overlap", "fence_fell", "doubled_tick"]
+
+
+def test_each_tick_that_did_not_run_is_counted_under_its_cause():
+    launches = [ran(0, seconds=70), skipped(1), skipped(1, "web2"), skipped(2), skipped(3, struck={"kill_guard": 180})]
+    verdict = judge(launches, [Outage(115, 125, "web1")], [], 60)
+    causes = ("lock in use", "Redis out of reach", "claimed in vain")
+    assert (verdict.violations, verdict.excuses) == ([], {("missed_tick", cause): 1 for cause in causes})
+
+
+def test_the_wait_of_processes_that_share_a_processor_is_seen():
+    spin = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), "sh", "-c", "while :; do :; done"]
+    rivals = [subprocess.Popen(spin) for _ in range(2)]
+    waits = Waits(window_seconds=60)
+    try:
+        assert wait_for(lambda: waits.measure([rival.pid for rival in rivals]) > 0.05, "one to wait for the other")
+    finally:
+        for rival in rivals:
+            rival.kill()
+            rival.wait()
+
+
+def for_tick(minute, launch):
+    """As a launch of a gated job, whose latest tick was in that minute."""
+    launch.after_tick = launch.tick - 60 * minute
+    launch.tick = 60 * minute
+    if launch.run:
+        launch.run.told_tick = launch.tick
+    return launch
+
+
+@pytest.mark.parametrize("job", [BILLING, replace(BILLING, guard="solo")])
+def test_a_tick_is_lost_if_a_launch_in_its_window_could_have_run_it(job):
+    assert found(for_tick(0, skipped(10, job=job))) == ["lost_tick"]
+    assert found(for_tick(0, skipped(15, job=job))) == []
+    assert found(for_tick(0, ran(10, job=job))) == []
+    assert found(for_tick(0, ran(15, job=job))) == ["wrong_tick"]
+    assert found(ran(0, job=job), for_tick(0, ran(10, job=job))) == ["doubled_tick"]
+
+
+def test_redis_being_down_across_the_minute_does_not_excuse_the_rest_of_the_window():
+    down = [Outage(-10, 70), Outage(-9, 69, is_total=True)]
+    assert found(skipped(0, job=BILLING), outages=down) == []
+    assert found(skipped(0, job=BILLING), for_tick(0, skipped(5, job=BILLING)), outages=down) == ["lost_tick"]
+
+
+def test_a_flush_excuses_a_late_launch_until_the_proof_has_begun_again():
+    flush = [Outage(100, 101, ends_proof=True)]
+    assert found(for_tick(0, skipped(5, job=BILLING)), outages=flush) == []
+    assert found(for_tick(20, skipped(25, job=BILLING)), outages=flush) == []
+    assert found(ran(20, job=BILLING), for_tick(40, skipped(45, job=BILLING)), outages=flush) == ["lost_tick"]
+    assert found(ran(0, job=BILLING), for_tick(0, ran(5, job=BILLING)), outages=flush) == ["doubled_tick"]
+
+
+def test_a_tick_runs_again_only_if_it_was_lost_and_its_job_asks():
+    def rerun(job, attempt=2):
+        return for_tick(0, ran(5, "web2", job, attempt=attempt))
+
+    assert found(crashed("lose_host", DUMP), rerun(DUMP)) == []
+    assert found(crashed("lose_host", DUMP), rerun(DUMP, attempt=1)) == ["doubled_tick"]
+    assert found(crashed("lose_host", BILLING), rerun(BILLING)) == ["doubled_tick"]
+    assert found(ran(0, job=DUMP), rerun(DUMP)) == ["doubled_tick"]
+
+
+@pytest.mark.parametrize(("job", "kinds"), [(DUMP, ["lost_tick"]), (BILLING, [])])
+def test_a_lost_run_must_start_again_if_its_job_asks(job, kinds):
+    assert found(crashed("lose_host", job), for_tick(0, skipped(5, "web2", job))) == kinds
+
+
+@pytest.mark.parametrize(
+    ("failures", "kinds"),
+    [
+        ([True, False], []),
+        ([True, True], []),
+        ([True], ["missed_retry"]),
+        ([False, False], ["doubled_tick"]),
+        ([True, True, True], ["doubled_tick"]),
+    ],
+)
+def test_a_retry_follows_a_failure_as_often_as_the_job_asks(failures, kinds):
+    launch = ran(0, job=replace(FLEET, retries=1))
+    runs = [Run(index + 1, index + 1.5, attempt=index + 1, has_failed=failed) for index, failed in enumerate(failures)]
+    *launch.earlier_runs, launch.run = runs
+    assert found(launch) == kinds
+
+
+@pytest.mark.parametrize(("guard", "across_hosts"), [("cronlock", ["group_overlap"]), ("solo", [])])
+def test_members_of_a_group_never_overlap(guard, across_hosts):
+    dump, vacuum = (Job(name, guard, "root", lock_group="database") for name in ("dump", "vacuum"))
+    assert found(ran(0, job=dump), ran(0, job=vacuum, late=10)) == []
+    assert found(ran(0, job=dump), ran(0, job=vacuum, late=1)) == ["group_overlap"]
+    assert found(ran(0, job=dump), ran(0, job=vacuum, late=10, found_group_taken=True)) == ["group_overlap"]
+    assert found(ran(0, job=dump), ran(0, "web2", vacuum, late=1)) == across_hosts
+
+
+@pytest.mark.parametrize("redis", plan.REDIS_FAULTS)
 def test_a_seed_fixes_a_plan_with_every_fault_in_it(redis):
     def planned(seed):
-        return list(islice(plan.episodes(seed, plan.default_faults(redis)), 30))
+        return list(islice(plan.episodes(seed, plan.default_faults(redis), JOBS), 60))
 
     assert planned(1) == planned(1) != planned(2)
     kinds = {fault.kind for episode in planned(1) for strike in episode for fault in strike.faults}
@@ -148,16 +279,17 @@ def campaign(arguments, tmp_path):
     """The exit status, the sum of each row of the table, and all the output."""
     env = {**os.environ, "PYTHONPATH": "tests:collections", "TMPDIR": str(tmp_path)}
     argv = [sys.executable, "-m", "chaos", *arguments.split()]
-    done = subprocess.run(argv, cwd=ROOT, env=env, capture_output=True, text=True, timeout=400)
-    rows = re.findall(r"^(\S.{31})([ \d-]+)$", done.stdout, re.M)
+    done = subprocess.run(argv, cwd=ROOT, env=env, capture_output=True, text=True, timeout=900)
+    rows = re.findall(r"^(\S.{39})([ \d-]+)$", done.stdout, re.M)
     table = {label.strip(): sum(map(int, re.findall(r"\d+", cells))) for label, cells in rows}
     assert table, done.stdout + done.stderr
     return done.returncode, table, done.stdout
 
 
 @pytest.mark.hosts
-def test_the_guards_pass_a_short_campaign(tmp_path):
-    status, table, output = campaign("--seed 1 --launches 500", tmp_path)
+@pytest.mark.parametrize(("jobs", "redis"), [("frequent", "standalone,sentinel"), ("gated", "standalone,snapshots")])
+def test_the_guards_pass_a_short_campaign(jobs, redis, tmp_path):
+    status, table, output = campaign(f"--seed 1 --launches 500 --jobs {jobs} --redis {redis}", tmp_path)
     assert status == 0, output
     assert table["runs"] >= 50, output
     assert sum(number for label, number in table.items() if label.startswith("fault")) >= 5, output
@@ -166,7 +298,17 @@ def test_the_guards_pass_a_short_campaign(tmp_path):
 @pytest.mark.hosts
 def test_a_broken_guard_fails_the_campaign(tmp_path):
     breakages = "ignores_holder,ignores_port,forgets_ticks,lowers_fence"
-    arguments = f"--seed 1 --launches 150 --redis standalone --faults none --break-guard {breakages}"
+    arguments = f"--seed 1 --launches 150 --jobs frequent --redis standalone --faults none --break-guard {breakages}"
     status, table, output = campaign(arguments, tmp_path)
     assert status == 1, output
     assert all(table[f"violation {kind}"] for kind in ("overlap", "doubled_tick", "fence_fell")), output
+
+
+@pytest.mark.hosts
+def test_a_guard_that_catches_up_wrongly_loses_a_tick_and_doubles_one(tmp_path):
+    breakages = "solo_never_catches_up,cronlock_needs_no_proof"
+    arguments = "--seed 1 --launches 300 --jobs gated --redis standalone --faults redis_idle_flush"
+    status, table, output = campaign(f"{arguments} --break-guard {breakages}", tmp_path)
+    assert status == 1, output
+    assert table["violation lost_tick"], output
+    assert table["violation doubled_tick"], output

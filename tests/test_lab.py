@@ -9,6 +9,7 @@ import pytest
 
 from lab.namespaces import start_time
 from lab.waiting import wait_for
+from support.modules import Modules, crontab
 
 pytestmark = pytest.mark.hosts
 
@@ -60,3 +61,24 @@ def test_fast_crons_fire_on_one_clock(lab):
         return {int(line) // 60 for line in host.read(f"/shared/{name}").split()}
 
     wait_for(lambda: minutes("one") & {minute - 60 for minute in minutes("two")}, "a tick on both hosts")
+
+
+@pytest.mark.parametrize(("system", "package"), [("cronie", "cronie"), ("cron197", "cron"), ("systemd-cron",) * 2])
+def test_a_debian_13_host_has_the_cron_that_it_asks_for(lab, system, package):
+    host = lab.add_host("one", users=["alice"], system=system, sshd=True)
+    host.run("echo '@daily true' | crontab -", user="alice")
+    assert crontab(host, "alice") == "@daily true\n"
+    assert host.run("dpkg --search /usr/bin/crontab").stdout == f"{package}: /usr/bin/crontab\n"
+    assert host.run("python3 --version").stdout.startswith("Python 3.13.")
+
+
+@pytest.mark.parametrize("system", ["cronie", "cron197"])
+def test_debian_13_runs_jobs_on_the_fast_clock_and_logs_and_mails_them(lab, system):
+    host = lab.add_host("one", users=["alice"], system=system)
+    Modules(host).cronlock_guards()
+    host.start_redis()
+    host.write("/etc/cron.d/tick", "* * * * * alice /usr/local/bin/solo -port=3000 date +year=\\%Y\n")
+    for year in (2031, 2032):
+        host.start_cron(speed=30, start_at=f"{year}-06-01 12:00:30")
+        wait_for(lambda year=year: f"year={year}" in host.mail(), "the job's mail")
+    assert "(alice) CMD (/usr/local/bin/solo" in host.syslog()

@@ -1,19 +1,75 @@
 """The collection installs, and runs outside the checkout."""
 
+import ast
+import hashlib
 import shutil
 import subprocess
+import sys
 
 import pytest
 import yaml
+from ansible_collections.ops.cronlock.plugins.module_utils._core import history
+from ansible_collections.ops.cronlock.plugins.module_utils._core.flags import known_flags
 from ansible_collections.ops.cronlock.plugins.module_utils._guard.base import VERSION
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.cli import cronlock_flags, solo
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.locks.redis import settings
 from ansible_collections.ops.cronlock.plugins.module_utils._host.guard_source import sources
+from ansible_collections.ops.cronlock.plugins.module_utils._host.launchers import REVISION
+from ansible_collections.ops.cronlock.plugins.module_utils._host.memory import forget_earlier_tasks
+from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
 
 from support import COLLECTION, ROOT
+from support.modules import MODULE_ENV, PACKAGE, module_input
 from support.playbooks import ansible
 
+MODULE_UTILS = COLLECTION / "plugins/module_utils"
+SHIPPED_PACKAGES = ["_core", "_guard"]
+WORDS_BY_REVISION = {1: "c9aabebfe894", 2: "4440d2130fe8"}
+HOST_MODULES = sorted(path.stem for path in COLLECTION.glob("plugins/modules/*.py") if "def main" in path.read_text())
+REQUIRED_OPTIONS = {"cron_guarded": {"name": "a"}, "cron_guarded_control": {"name": "a", "action": "run"}}
 
-def test_every_file_of_the_guards_is_shipped():
-    assert set(sources()) == {path.name for path in (COLLECTION / "plugins/module_utils/_guard").glob("*.py")}
+
+def test_every_file_of_the_guards_is_shipped_as_it_is():
+    paths = [path for package in SHIPPED_PACKAGES for path in (MODULE_UTILS / package).rglob("*.py")]
+    assert sources() == {"__init__.py": "", **{str(path.relative_to(MODULE_UTILS)): path.read_text() for path in paths}}
+
+
+def test_a_source_that_cannot_be_read_is_never_shipped(monkeypatch):
+    monkeypatch.setattr(type(history.__spec__.loader), "get_data", lambda *arguments: b"")
+    forget_earlier_tasks()
+    with pytest.raises(Refusal, match=r"cannot read the source of .*module_utils"):
+        sources.__wrapped__()
+    forget_earlier_tasks()
+
+
+def test_the_revision_rises_when_the_guards_learn_a_word():
+    """An older checkout replaces guards of its own revision, so those must understand the same lines and records."""
+    words = [
+        solo.OWN_FLAGS,
+        known_flags("solo"),
+        known_flags("cronlock"),
+        cronlock_flags.OWN_FLAGS,
+        settings.DEFAULTS,
+        history.OUTCOMES,
+    ]
+    digest = hashlib.sha256(repr([sorted(group) for group in words]).encode()).hexdigest()[:12]
+    assert WORDS_BY_REVISION.get(REVISION) == digest, f"raise launchers.REVISION, and list it here with {digest}"
+
+
+@pytest.mark.parametrize("name", HOST_MODULES)
+def test_each_module_tells_an_old_python_what_to_install(name):
+    """A newer Python stands in for 3.6, and may import only what 3.6 could."""
+    for path in (COLLECTION / f"plugins/modules/{name}.py", MODULE_UTILS / "_python.py"):
+        ast.parse(path.read_text(), feature_version=(3, 6))
+        assert "from __future__ import annotations" not in path.read_text()
+    script = (
+        "import runpy, sys, ansible.module_utils.basic; sys.version_info = (3, 6, 8);"
+        f"sys.modules['{PACKAGE.replace('modules', 'module_utils._tasks')}'] = None;"
+        f"runpy.run_module('{PACKAGE}.{name}', run_name='__main__')"
+    )
+    stdin = module_input(REQUIRED_OPTIONS.get(name, {}), check_mode=True)
+    done = subprocess.run([sys.executable, "-c", script], input=stdin, env=MODULE_ENV, capture_output=True, text=True)
+    assert "is Python 3.6: install a newer one" in done.stdout, done.stderr
 
 
 def test_the_guards_know_the_collections_version():
@@ -28,20 +84,26 @@ def test_the_roles_defaults_are_the_documented_ones():
     )
 
 
-@pytest.mark.parametrize("form", ["tarball", "git"])
-def test_it_installs_and_runs_outside_the_checkout(tmp_path, form):
+def install(source, folder):
+    """Returns the content of each file that Ansible runs."""
+    folder.mkdir()
+    env = {"ANSIBLE_COLLECTIONS_PATH": str(folder)}
+    ansible("ansible-galaxy", "collection", "install", source, cwd=folder, env=env)
+    collection = folder / "ansible_collections/ops/cronlock"
+    paths = [path for part in ("meta", "playbooks", "plugins", "roles") for path in (collection / part).rglob("*")]
+    return {path.relative_to(folder): path.read_bytes() for path in paths if path.is_file()}
+
+
+def test_it_installs_alike_from_git_and_a_tarball_and_runs_outside_the_checkout(tmp_path):
+    ansible("ansible-galaxy", "collection", "build", COLLECTION, cwd=tmp_path)
+    [tarball] = tmp_path.glob("*.tar.gz")
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "build", "output")
+    shutil.copytree(ROOT, tmp_path / "repository", symlinks=True, ignore=ignored)
+    script = "git init -q && git add -A && git -c user.name=test -c user.email=test@example.org commit -qm copy"
+    subprocess.run(script, shell=True, cwd=tmp_path / "repository", check=True)
+    from_git = install(f"git+file://{tmp_path}/repository", tmp_path / "installed")
+    assert from_git == install(tarball, tmp_path / "unpacked")
     installed = {"ANSIBLE_COLLECTIONS_PATH": str(tmp_path / "installed"), "ANSIBLE_REMOTE_TMP": str(tmp_path / "tmp")}
-    if form == "tarball":
-        ansible("ansible-galaxy", "collection", "build", COLLECTION, cwd=tmp_path, env=installed)
-        [source] = tmp_path.glob("*.tar.gz")
-    else:
-        shutil.copytree(
-            ROOT, tmp_path / "repository", symlinks=True, ignore=shutil.ignore_patterns(".*", "__pycache__", "build")
-        )
-        script = "git init -q && git add -A && git -c user.name=test -c user.email=test@example.org commit -qm copy"
-        subprocess.run(script, shell=True, cwd=tmp_path / "repository", check=True)
-        source = f"git+file://{tmp_path}/repository"
-    ansible("ansible-galaxy", "collection", "install", source, cwd=tmp_path, env=installed)
     job = {
         "name": "hello",
         "job": "echo guarded",

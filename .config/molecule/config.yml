@@ -11,6 +11,7 @@ dependency:
 ansible:
   env:
     ANSIBLE_COLLECTIONS_PATH: ${MOLECULE_PROJECT_DIRECTORY}/collections
+    ANSIBLE_CALLBACK_PLUGINS: ${MOLECULE_PROJECT_DIRECTORY}/tests/lab/callbacks
   playbooks:
     create: ${MOLECULE_PROJECT_DIRECTORY}/molecule/shared/create.yml
     destroy: ${MOLECULE_PROJECT_DIRECTORY}/molecule/shared/destroy.yml

@@ -13,15 +13,17 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # Tests check out the released commit.
       # Test hosts are made from the machine's own packages, and they need root.
       - run: sudo .ci/run
 
   versions:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
@@ -30,6 +32,8 @@ jobs:
       PIP_ARGS: ${{ matrix.ansible }}
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # Tests check out the released commit.
       - run: sudo .ci/install-packages
-      - run: make sanity PYTHON=/usr/bin/python3
+      - run: make sanity
       - run: sudo --preserve-env=CI,PIP_ARGS make pytest

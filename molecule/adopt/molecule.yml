@@ -1,5 +1,5 @@
 ---
-# Lived-in hosts: the audit finds each planted fault, rollout and adoption cure what they should, and restoring
-# gives back the original bytes.
+# From lived-in hosts to managed ones: audit, adopt, restore, adopt again, export and roll out. Under real cron, the
+# jobs write the same bytes before, once adopted, and once managed.
 scenario:
   test_sequence: [destroy, create, prepare, converge, idempotence, verify, destroy]

@@ -3,37 +3,79 @@
   hosts: all
   gather_facts: false
   tasks:
-    - name: Wait for a run under a guard, so that cron has the new table
-      ansible.builtin.wait_for:
-        path: /var/log/syslog
-        search_regex: outcome=ran .* job='cat-
-
-    - name: Note what the jobs produce
+    - name: See the adopted jobs work
       ansible.builtin.import_tasks: tasks/outputs.yml
+      vars:
+        guarded_jobs: ["printf-[0-9a-f]*", "cat-[0-9a-f]*"]
 
-    - name: It is what they produced before
-      ansible.builtin.command:
-        cmd: diff /srv/before -
-        stdin: "{{ outputs.stdout }}"
-        stdin_add_newline: false
+    - name: Take the way back
+      ansible.builtin.import_tasks: tasks/playbook.yml
+      vars:
+        arguments: ops.cronlock.adopt -e cronlock_adopt_state=absent -e cronlock_canary=100%
+
+    - name: Every table has its original bytes
+      ansible.builtin.shell:
+        cmd: "{ crontab -l; crontab -u alice -l; cat /etc/cron.d/shop; } | diff /srv/tables -" # noqa: risky-shell-pipe
       changed_when: false
+
+    - name: Adopt again
+      ops.cronlock.cron_guarded_adopt:
+        all_tables: true
+      register: adoption
+
+    - name: It takes what the first audit said it would
+      vars:
+        lines: "{{ first_audit.hosts[inventory_hostname].jobs + first_audit.hosts[inventory_hostname].unguarded }}"
+        first_audit: "{{ lookup('ansible.builtin.file', lab_shared ~ '/cronlock-audit.json') | from_json }}"
+      ansible.builtin.assert:
+        that:
+          - adoption.changed_lines | length == lines | selectattr('adoption') | selectattr('adoption.taken') | list | length
+          - adoption.changed_lines | length >= 5
+
+- name: The adopted lines become managed jobs
+  hosts: all
+  gather_facts: false
+  tasks:
+    - name: Export them
+      ansible.builtin.import_tasks: tasks/playbook.yml
+      vars:
+        arguments: ops.cronlock.export
+
+    - name: Roll them out, with the operator's own
+      ansible.builtin.import_tasks: tasks/playbook.yml
+      vars:
+        arguments: -i cronlock-export ops.cronlock.rollout -e cronlock_batch=100%
+
+    - name: See the managed jobs work
+      ansible.builtin.import_tasks: tasks/outputs.yml
+      vars:
+        guarded_jobs: [printf]
+
+    - name: Roll out again
+      ansible.builtin.import_tasks: tasks/playbook.yml
+      vars:
+        arguments: -i cronlock-export ops.cronlock.rollout -e cronlock_canary=100%
+
+    - name: That changes nothing
+      ansible.builtin.assert:
+        that: playbook.stdout is search(inventory_hostname ~ ' +. ok=[0-9]+ +changed=0 ')
+        fail_msg: "{{ playbook.stdout }}"
 
     - name: Only what a person must decide is left
       ansible.builtin.import_tasks: tasks/audit.yml
       vars:
         expected: [bare_percent, timezone_differs]
 
-    - name: Restore root's crontab
-      ops.cronlock.cron_guarded_adopt:
-        state: absent
-
-    - name: Read it
-      ansible.builtin.command:
-        cmd: crontab -l
-        strip_empty_ends: false
-      register: restored
-      changed_when: false
-
-    - name: It has its original bytes
+    - name: Each line is there once, and has kept its lock
+      vars:
+        host: "{{ audit.hosts[inventory_hostname] }}"
+        commands: "{{ (host.jobs + host.unguarded) | map(attribute='command') | list }}"
+        ports_before: "{{ adoption.jobs | rejectattr('name', 'eq', 'mailer') | map(attribute='port') | list }}"
       ansible.builtin.assert:
-        that: restored.stdout == lookup('ansible.builtin.file', 'crontab', rstrip=false)
+        that:
+          - commands | length == commands | unique | length == 10
+          - host.jobs | selectattr('kind', 'eq', 'managed') | list | length == 6
+          - host.jobs | selectattr('kind', 'eq', 'adopted') | list | length == 2 # Those with input after a %.
+          - host.unguarded | map(attribute='command') | map('split') | map('first') | sort == ['/srv/lonely.sh', 'flock']
+          - ports_before | difference(host.jobs | map(attribute='port', default=0)) == []
+        fail_msg: "{{ playbook.stdout }}"

@@ -11,6 +11,7 @@
       - name: mailer
         guard: cronlock
         user: alice
-        job: echo "$(($(date +%s) / 60)) $(hostname)" >>/shared/mailings
+        # Not the time of day: a busy machine can delay a start into the fast clock's next minute.
+        job: echo "$((CRONLOCK_TICK / 60)) $(hostname)" >>/shared/mailings
   roles:
     - ops.cronlock.cronlock

@@ -2,6 +2,7 @@
 
 import copy
 import random
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ from contextlib import suppress
 from chaos import plan
 from chaos.cron import Cron
 from chaos.faults import Faults
+from chaos.pace import Pace
 from chaos.records import now
 from chaos.releases import Releases
 from chaos.stores import STORES
@@ -20,59 +22,65 @@ from lab.waiting import wait_for
 HOSTS = 5
 MOST_THREADS = 1000
 LONGEST_LAUNCH_TICKS = 20
+TICKS_TO_FIND_VICTIMS = 1  # Then the last strikes are dropped: gated jobs seldom run many at a time.
 
 
 class Campaign:
-    def __init__(self, seed, redis, kinds, breakages, tick_seconds):
-        self.outages, self.faults = [], Counter()
+    def __init__(self, seed, redis, jobs, kinds, breakages, tick_seconds):
+        self.outages, self.setbacks, self.faults = [], [], Counter()
         self._seed, self._redis, self._kinds, self._breakages = f"{seed} {redis}", redis, kinds, breakages
-        self._tick_seconds = tick_seconds
+        self.jobs, self.tick_seconds = jobs, tick_seconds
         self._tasks = []
+        self._pace, self._is_over = Pace(tick_seconds), threading.Event()
 
     def play(self, launches):
         # The lab closes first, which ends any launch that a thread still waits for.
         with ThreadPoolExecutor(MOST_THREADS) as self._threads, Lab() as lab:
             self._build(lab)
+            watching = self._threads.submit(self._pace.watch_for_starvation, self.store.pids, self._is_over)
             ticking = self._in_background(self.cron.fire, launches)
             try:
-                for episode in plan.episodes(self._seed, self._kinds) if self._kinds else ():
+                for episode in plan.episodes(self._seed, self._kinds, self.jobs) if self._kinds else ():
                     if ticking.done():
                         break
                     self._play_episode(episode, ticking)
                 ticking.result()
                 self._wait_until(lambda: all(task.done() for task in self._tasks))
-                for task in self._tasks:
+                for task in [*self._tasks, watching]:
                     if task.done():
                         task.result()
                 # Copied now, or a stuck launch would seem to have ended along with the lab.
                 return [copy.copy(launch) for launch in self.cron.launches]
             finally:
                 self.cron.finished.set()
+                self._is_over.set()
 
     def _build(self, lab):
         self.store = STORES[self._redis](lab)
         self.releases = Releases(lab.shared, self._breakages)
         names = [f"web{number}" for number in range(1, HOSTS + 1)]
         self.workers = {
-            name: Worker(lab, name, self.releases, self.store.settings, self._tick_seconds) for name in names
+            name: Worker(lab, name, self.jobs, self.releases, self.store.settings, self.tick_seconds) for name in names
         }
         for worker in self.workers.values():
             worker.boot()
-        self.cron = Cron(lab.shared, self.workers.values(), self._seed, self._tick_seconds, self._in_background)
+        workers = self.workers.values()
+        self.cron = Cron(lab.shared, workers, self.jobs, self._seed, self.tick_seconds, self._pace, self._in_background)
 
     def _play_episode(self, strikes, ticking):
-        self._wait_until(lambda: ticking.done() or len(self._victims(strikes)) == len(strikes))
+        self._wait_until(lambda: ticking.done() or len(self._victims(strikes)) == len(strikes), TICKS_TO_FIND_VICTIMS)
+        self._wait_until(lambda: ticking.done() or self._victims(strikes))
         # Every victim's processes are looked up before the first fault can end them.
         aimed = [(Faults(self, victim), strike) for victim, strike in self._victims(strikes).items()]
         tasks = [self._in_background(self._inflict, faults, each) for faults, strike in aimed for each in strike.faults]
         self.faults.update(kind for task in tasks if (kind := task.result()))
         self.store.wait_until_whole()
         self._wait_until(lambda: not any(launch.struck for launch in self.cron.alive()))
-        time.sleep(self._tick_seconds / 2)  # A calm, in which a missed tick has no excuse.
+        time.sleep(self.tick_seconds / 2)  # A calm, in which a missed tick has no excuse.
 
     def _victims(self, strikes):
         """For each strike, a run with enough left to do that it would overlap the next, if its guard let it."""
-        late = now() + self._tick_seconds
+        late = now() + self.tick_seconds
         runs = [launch for launch in self.cron.running() if launch.run.start + launch.seconds > late]
         chosen = {}
         for strike in strikes:
@@ -81,8 +89,8 @@ class Campaign:
         return chosen
 
     def _inflict(self, faults, fault):
-        time.sleep(fault.after_ticks * self._tick_seconds)
-        took_effect = getattr(faults, fault.kind)(fault.for_ticks * self._tick_seconds, random.Random(fault.seed))
+        time.sleep(fault.after_ticks * self.tick_seconds)
+        took_effect = getattr(faults, fault.kind)(fault.for_ticks * self.tick_seconds, random.Random(fault.seed))
         return took_effect and fault.kind
 
     def _in_background(self, function, *arguments):
@@ -90,7 +98,7 @@ class Campaign:
         self._tasks.append(task)
         return task
 
-    def _wait_until(self, condition):
+    def _wait_until(self, condition, ticks=LONGEST_LAUNCH_TICKS):
         """Gives up quietly: what is stuck is for the checker to report."""
         with suppress(TimeoutError):
-            wait_for(condition, "launches", LONGEST_LAUNCH_TICKS * self._tick_seconds)
+            wait_for(condition, "launches", ticks * self.tick_seconds)

@@ -4,10 +4,12 @@ import threading
 import time
 from contextlib import ExitStack, contextmanager
 
-from chaos.records import Outage, now
-from chaos.stores import GROUP, PORT, SENTINEL_PORT, ask
+from chaos.jobs import clock_of
+from chaos.records import Outage, Setback, now
+from chaos.stores import FOLDER, ask
 from lab.waiting import wait_for
 
+LONGEST_START = 90
 KILLS_GUARD = {"kill_guard", "kill_by_name", "kill_guard_and_watchdog"}
 KILLS_WATCHDOG = {"kill_watchdog", "kill_guard_and_watchdog"}
 
@@ -63,8 +65,7 @@ class Faults:
     def lose_host(self, seconds, dice):
         with self._worker.tending, self._worker.starting:
             hit = self._launches_on_host()
-            self._worker.host = None
-            self._host.destroy()
+            self._worker.pull_plug()
             _strike(hit, "lose_host")
         time.sleep(seconds)
         self._worker.boot()
@@ -72,19 +73,23 @@ class Faults:
 
     def partition(self, seconds, dice):
         # The rules are on Redis's side, where they outlast a reboot of the host.
-        with self._outage(self._worker.name), self._blocked(self._store.hosts, [self._host], "partition"):
+        with (
+            self._cron.prolonging(launch for launch in self._launches_on_host() if launch.is_fleet),
+            self._outage(self._worker.name),
+            self._blocked(self._store.hosts, [self._host], "partition"),
+        ):
             time.sleep(seconds)
         return True
 
     def clock_step(self, seconds, dice):
-        minutes = dice.choice((-60, -3, -1, 1, 3, 1440))
-        self._worker.minutes_ahead = minutes
+        rounds = dice.choice((-60, -3, -1, 1, 3, 1440))
+        self._worker.rounds_ahead = rounds
         # A launch that has not yet read its clock stays on it, or the checker could not know its tick.
         for launch in self._launches_on_host():
             if launch.run:
-                self._cron.step_clock(launch, 60 * minutes)
+                self._cron.step_clock(launch, clock_of(launch.job, rounds) - clock_of(launch.job, 0))
         time.sleep(seconds)
-        self._worker.minutes_ahead = 0
+        self._worker.rounds_ahead = 0
         return True
 
     def late_start(self, seconds, dice):
@@ -120,18 +125,93 @@ class Faults:
             self._store.restart(master)
         return True
 
+    def redis_down(self, seconds, dice):
+        master = self._store.master()
+        with self._redis_outage():
+            self._store.servers[master].kill()
+            with self._outage(is_total=True):
+                time.sleep(2 * seconds)  # Long enough for launches to give up.
+            self._store.restart(master)
+        return True
+
     def redis_empty_restart(self, seconds, dice):
-        """Loses live leases only: no host fires a tick again once Redis has forgotten that it finished."""
-        with self._redis_outage(), ExitStack() as held:
-            for worker in self._campaign.workers.values():
-                held.enter_context(worker.starting)
-            wait_for(lambda: all(launch.run for launch in self._cron.alive()), "each launch to run or to leave")
+        with self._redis_outage(loses_data=True), self._no_new_launches():
+            self._wait_until_none_is_starting()
             self._store.servers[self._store.master()].kill()
             running = self._cron.running()
-            finished = (each for each in self._cron.launches if each.is_fleet and each.run and each not in running)
-            self._cron.forgotten.update((launch.job, launch.tick) for launch in finished)
+            self._forget_ticks_of(launch for launch in self._cron.launches if launch not in running)
             self._store.restart_empty()
         return True
+
+    def redis_snapshot_restart(self, seconds, dice):
+        with self._going_back_to_a_snapshot(seconds):
+            self._store.restart(self._store.master())
+        return True
+
+    def redis_slow_load(self, seconds, dice):
+        self._store.add_ballast()
+        with self._redis_outage():
+            self._store.save()
+            was_loading = self._store.restart_slowly(seconds)
+        self._store.drop_ballast()
+        return was_loading
+
+    def redis_slow_snapshot_load(self, seconds, dice):
+        self._store.add_ballast()
+        with self._going_back_to_a_snapshot(seconds / 2):
+            was_loading = self._store.restart_slowly(seconds)
+        self._store.drop_ballast()
+        return was_loading
+
+    def redis_full_disk(self, seconds, dice):
+        """A server that syncs every write exits when it cannot. It is restarted once there is room."""
+        master = self._store.master()
+        with self._redis_outage():
+            with self._full_redis_disk():
+                time.sleep(seconds)
+                ask(master, "set", "last-straw", "x" * 8192)  # In case no guard has filled the file's last block.
+                wait_for(lambda: not self._store.servers[master].running, "Redis to exit")
+            self._store.restart(master)
+        return True
+
+    def redis_failing_snapshots(self, seconds, dice):
+        """A server that cannot save its snapshot refuses writes, until it can."""
+        master = self._store.master()
+        with self._outage():
+            with self._full_redis_disk():
+                ask(master, "config", "set", "save", "3600 1000000")
+                ask(master, "bgsave")
+                wait_for(lambda: not ask(master, "set", "probe", 1), "Redis to refuse writes")
+                time.sleep(seconds)
+            self._store.save()
+            ask(master, "config", "set", "save", "")
+        return True
+
+    def redis_clock_back(self, seconds, dice):
+        self._step_redis_clock(-seconds)
+        self._campaign.setbacks.append(Setback(now(), seconds))
+        time.sleep(seconds)  # No data may be lost until the clock is past its old time, or a fence could fall.
+        return True
+
+    def redis_clock_ahead(self, seconds, dice):
+        """By less than a holder that renews on time has to spare."""
+        self._step_redis_clock(self._campaign.tick_seconds * dice.uniform(0.1, 1 / 3))
+        return True
+
+    def redis_clock_leap(self, seconds, dice):
+        self._step_redis_clock(seconds)
+        return True
+
+    def redis_idle_flush(self, seconds, dice):
+        """What FLUSHALL does to each job that catches up, but only to those that have no lease to lose."""
+        master = self._store.master()
+        with self._no_new_launches(), self._outage(ends_proof=True):
+            busy = {launch.job for launch in self._cron.alive()}
+            idle = [job for job in self._campaign.jobs if job.catch_up and job not in busy]
+            self._forget_ticks_of(launch for launch in self._cron.launches if launch.job in idle)
+            keys = [key for key in ask(master, "keys", "*") if any(job.name in key for job in idle)]
+            deleted = [ask(master, "del", key) for key in keys]  # One by one, as their Cluster slots differ.
+            return any(deleted)
 
     def redis_freeze(self, seconds, dice):
         master = self._store.master()
@@ -152,23 +232,83 @@ class Faults:
             self._store.wait_until_replaced(master)
         return True
 
+    def redis_split(self, seconds, dice):
+        """The master, its sentinel, the victim's host and one more lose all the rest, which elect a new master."""
+        master = self._store.master()
+        others = [worker for worker in self._campaign.workers.values() if worker is not self._worker]
+        companion, *far_workers = dice.sample(others, len(others))
+        far_servers = [host for host in self._store.hosts if host is not master]
+        with ExitStack() as split:
+            for worker in (self._worker, companion):
+                split.enter_context(self._outage(worker.name))
+            with self._outage(ends_proof=True):
+                split.enter_context(self._blocked([master], [*far_servers, *far_workers], "split"))
+                split.enter_context(self._blocked(far_servers, [self._worker, companion], "split"))
+                self._store.wait_until_replaced(master)
+            time.sleep(seconds)  # The far side has no excuse now.
+            healing = self._begin_outage()
+        # Until the old master is deposed, it takes locks that no replica confirms.
+        self._store.wait_until_whole()
+        healing.end = now()
+        return True
+
     def redis_failover(self, seconds, dice):
         old = self._store.master()
         with self._redis_outage():
             self._store.servers[old].kill()
             self._store.wait_until_replaced(old)
-        self._store.restart(old, "--replicaof", self._store.master().address, PORT)
+            self._store.bring_back(old)
         return True
 
-    def redis_forced_failover(self, seconds, dice):
+    def redis_handover(self, seconds, dice):
+        """An operator's failover. A Cluster pauses writes for it, and Sentinel does not."""
         old = self._store.master()
         with self._redis_outage():
-            wait_for(lambda: "OK" in ask(old, "sentinel", "failover", GROUP, port=SENTINEL_PORT), "Sentinel to agree")
+            self._store.hand_over(old)
             self._store.wait_until_replaced(old)
         return True
 
+    redis_forced_failover = redis_handover
+
     def redis_flush(self, seconds, dice):
-        return "OK" in ask(self._store.master(), "flushall")
+        with self._outage(ends_proof=True):
+            return ask(self._store.master(), "flushall") == "OK"
+
+    def _step_redis_clock(self, seconds):
+        def redis_ahead_by():
+            whole, microseconds = ask(self._store.master(), "time")
+            return int(whole) + int(microseconds) / 1e6 - time.time()
+
+        self._store.clock.step(seconds)
+        wait_for(lambda: abs(redis_ahead_by() - self._store.clock.offset) < 0.1, "Redis's clock to step")
+
+    @contextmanager
+    def _going_back_to_a_snapshot(self, age):
+        """Runs that have ended come back as running, and those that began after the snapshot are forgotten."""
+        with self._redis_outage(loses_data=True):
+            self._store.save()
+            time.sleep(age)
+            with self._no_new_launches():
+                self._wait_until_none_is_starting()
+                self._store.servers[self._store.master()].kill()
+                self._forget_ticks_of(self._cron.launches)
+                yield
+
+    @contextmanager
+    def _full_redis_disk(self):
+        self._store.master().run(f"cat /dev/zero >{FOLDER}/filler", check=False)
+        yield
+        self._store.master().run(f"rm {FOLDER}/filler")
+
+    def _wait_until_none_is_starting(self):
+        def have_all_run():
+            return all(launch.run for launch in self._cron.alive() if launch.is_fleet)
+
+        wait_for(have_all_run, "each launch to run or to leave", LONGEST_START)
+
+    def _forget_ticks_of(self, launches):
+        """A launch on time needs no proof, so none may come for a tick that Redis has forgotten. Late ones do come."""
+        self._cron.forgotten.update((each.job, each.tick) for each in launches if each.is_fleet and each.run)
 
     def _launches_on_host(self):
         return [launch for launch in self._cron.alive() if launch.host == self._worker.name]
@@ -190,7 +330,8 @@ class Faults:
         if not self._signal("STOP", pid):
             return False
         _strike([self._victim], kind)
-        time.sleep(seconds)
+        with self._cron.prolonging([self._victim]):
+            time.sleep(seconds)
         self._signal("CONT", pid)
         return True
 
@@ -209,15 +350,26 @@ class Faults:
             host.run(["nft", f"delete table ip {table}"])
 
     @contextmanager
-    def _outage(self, host=None):
-        outage = Outage(now(), host=host)
+    def _no_new_launches(self):
+        with ExitStack() as held:
+            for worker in self._campaign.workers.values():
+                held.enter_context(worker.starting)
+            yield
+
+    def _begin_outage(self, host=None, **traits):
+        outage = Outage(now(), host=host, **traits)
         self._campaign.outages.append(outage)
+        return outage
+
+    @contextmanager
+    def _outage(self, host=None, **traits):
+        outage = self._begin_outage(host, **traits)
         yield
         outage.end = now()
 
     @contextmanager
-    def _redis_outage(self):
-        with self._outage():
+    def _redis_outage(self, loses_data=False):
+        with self._outage(ends_proof=loses_data or not self._store.keeps_proof):
             yield
             self._store.wait_until_serving()
 

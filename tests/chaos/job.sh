@@ -7,14 +7,20 @@ log() {
 
 case "$*" in *ignores_term*) trap '' TERM ;; esac
 
-# Children inherit the flock, so the kernel keeps it until the last process of this run is gone, frozen or not.
-exec 9>>"/shared/locks/$CHAOS_LOCK"
-if flock --nonblock 9; then company=alone; else company=overlapping; fi
-log start "$company" $$ $PPID "${CRONLOCK_TICK:-0}" "${CRONLOCK_FENCE:-0}"
+# Children inherit the flocks, so the kernel keeps them until the last process of this run is gone, frozen or not.
+exec 9>>"/shared/locks/$CHAOS_LOCK" 8>>"/shared/locks/${CHAOS_GROUP:-launch-$CHAOS_LAUNCH}"
+if flock --nonblock 9; then lock=free; else lock=taken; fi
+if [ -z "$CHAOS_GROUP" ] || flock --nonblock 8; then group=free; else group=taken; fi
+log start "$lock" "$group" $$ $PPID "${CRONLOCK_TICK:-0}" "${CRONLOCK_FENCE:-0}" "$CRONLOCK_ATTEMPT"
 
+if [ "$CRONLOCK_ATTEMPT" -le "$CHAOS_FAILURES" ]; then
+    log failure
+    exit 1
+fi
 case "$*" in
 *leaves_group*) setsid sleep "$CHAOS_SECONDS" & ;;
 *) sleep "$CHAOS_SECONDS" & ;;
 esac
 wait
+while [ -e "/shared/prolonged/$CHAOS_LAUNCH" ]; do sleep 0.2; done
 log end

@@ -3,20 +3,32 @@
 import random
 from collections import namedtuple
 
-from chaos.workers import JOBS
-
 PROCESS_FAULTS = (
     *("kill_guard", "kill_watchdog", "kill_guard_and_watchdog", "kill_job", "kill_by_name"),
     *("freeze_guard", "freeze_watchdog", "freeze_job"),
 )
 HOST_FAULTS = ("lose_host", "partition", "clock_step", "late_start", "full_disk", "upgrade")
+REDIS_SILENCES = ("redis_freeze", "redis_partition")
+OF_A_LONE_SERVER = ("redis_idle_flush", "redis_clock_back", "redis_clock_ahead", *REDIS_SILENCES)
+OF_REPLICAS = ("redis_restart", "redis_failover", "redis_split", "redis_idle_flush", *REDIS_SILENCES)
 REDIS_FAULTS = {
-    "standalone": ("redis_restart", "redis_empty_restart", "redis_freeze", "redis_partition"),
-    "sentinel": ("redis_restart", "redis_failover", "redis_freeze", "redis_partition"),
+    "standalone": (
+        *("redis_restart", "redis_down", "redis_empty_restart", "redis_slow_load", "redis_full_disk"),
+        *OF_A_LONE_SERVER,
+    ),
+    "snapshots": ("redis_snapshot_restart", "redis_slow_snapshot_load", "redis_failing_snapshots", *OF_A_LONE_SERVER),
+    "sentinel": OF_REPLICAS,
+    "cluster": (*OF_REPLICAS, "redis_handover"),
 }
 # These break the documented assumptions, and come only when named. They show that the assumptions are needed.
-BEYOND_THE_ASSUMPTIONS = {"standalone": ("redis_flush",), "sentinel": ("redis_flush", "redis_forced_failover")}
-# Redis may lose a lease only while its holder is able to take it back.
+BEYOND_THE_ASSUMPTIONS = {
+    "standalone": ("redis_flush", "redis_clock_leap"),
+    "snapshots": ("redis_flush", "redis_clock_leap"),
+    "sentinel": ("redis_flush", "redis_forced_failover"),
+    "cluster": ("redis_flush",),
+}
+# Redis may lose a lease, or a part of one, only while its holder is able to take it back.
+LOSING_LEASES = ("redis_empty_restart", "redis_snapshot_restart", "redis_slow_snapshot_load", "redis_clock_ahead")
 SPARING_THE_HOLDER = ("kill_job", "freeze_job", "clock_step", "late_start", "full_disk", "upgrade")
 
 Fault = namedtuple("Fault", "kind after_ticks for_ticks seed")
@@ -32,7 +44,7 @@ def possible_faults(redis):
     return (*default_faults(redis), *BEYOND_THE_ASSUMPTIONS[redis])
 
 
-def episodes(seed, kinds):
+def episodes(seed, kinds, jobs):
     """Endless lists of strikes. The faults are dealt like cards, so that a short campaign sees many kinds."""
     dice = random.Random(seed)
     of_redis = [kind for kind in kinds if kind.startswith("redis_")]
@@ -41,14 +53,14 @@ def episodes(seed, kinds):
     while True:
         has_redis_fault = of_redis and (not others or dice.random() < 0.4)
         hand = _deal(redis_deck, of_redis, 1, dice) if has_redis_fault else []
-        if hand == ["redis_empty_restart"]:
+        if hand and hand[0] in LOSING_LEASES:
             hand += [kind for kind in others if kind in SPARING_THE_HOLDER and dice.random() < 0.3]
         else:
             hand += _deal(deck, others, dice.choice((0 if hand else 1, 3, 5, 7)), dice)
         strikes = []
         while hand:
             size = dice.choice((1, 2, 3))
-            strikes.append(_strike(hand[:size], dice))
+            strikes.append(_strike(hand[:size], jobs, dice))
             del hand[:size]
         yield strikes
 
@@ -60,7 +72,7 @@ def _deal(deck, kinds, most, dice):
     return [deck.pop() for _ in range(min(most, len(deck)))]
 
 
-def _strike(kinds, dice):
-    jobs = [job for job in JOBS if "kill_guard_and_watchdog" not in kinds or "leaves_group" not in job.traits]
+def _strike(kinds, jobs, dice):
+    jobs = [job for job in jobs if "kill_guard_and_watchdog" not in kinds or "leaves_group" not in job.traits]
     faults = [Fault(kind, dice.uniform(0, 0.5), dice.uniform(0.3, 2.5), dice.random()) for kind in kinds]
     return Strike(dice.sample(jobs, len(jobs)), faults)

@@ -9,15 +9,19 @@ from support.modules import SITE_PACKAGES, module_command, module_input
 
 # A file of the guards, a piece of it, and what replaces that piece.
 BREAKAGES = {
-    "ignores_holder": ("scripts.py", "if is_live then return skipped() end", ""),
-    "ignores_port": ("port_lock.py", "lock.bind((address, port))", "lock.bind((address, 0))"),
-    "forgets_ticks": ("scripts.py", "ask.token or is_claimed() then", "ask.token then"),
-    "lowers_fence": ("fleet_run.py", 'b"%d" % self._lease.fence', 'b"%d" % -self._lease.fence'),
-    "never_releases": ("fleet_run.py", "self._lease.release(outcome_of(ending), exit_code)", "pass"),
+    "ignores_holder": ("locks/redis/lua/acquiring.py", "then\n  return skip()", "then\n  return grant()"),
+    "ignores_port": ("locks/port.py", "lock.bind((address, port))", "lock.bind((address, 0))"),
+    "forgets_ticks": ("locks/redis/lua/acquiring.py", "is_claimed(request.tick) and not is_rerun", "false"),
+    "lowers_fence": ("launch.py", 'b"%d" % granted.fence', 'b"%d" % -granted.fence'),
+    "never_releases": ("locks/redis/leased_lock.py", "self._lease.release(outcome, exit_code, attempts)", "pass"),
+    "ignores_group": ("launch.py", "if self._context.group_lock is None:", "if True:"),
+    "retries_too_often": ("launch.py", "self._attempts > self._job.retries", "self._attempts > 2 * self._job.retries"),
+    "solo_never_catches_up": ("due.py", "if may_catch_up or (", 'if (may_catch_up and job.guard != "solo") or ('),
     # The rest do no harm until a fault comes.
-    "outlives_lease": ("lease.py", "if not self._settings.stops_on_loss:", "if True:"),
-    "outlives_guard": ("watchdog.py", "self._begin_stop(GUARD_DIED)", "self._tripwire.disarm(); os._exit(0)"),
-    "stretches_lease": ("lease.py", "int(settings.lease * 1000)", "int(settings.lease * 4000)"),
+    "outlives_lease": ("locks/redis/lease.py", "if not self._settings.stops_on_loss:", "if True:"),
+    "outlives_guard": ("process/watchdog.py", "self._begin_stop(GUARD_DIED)", "self._tripwire.disarm(); os._exit(0)"),
+    "cronlock_needs_no_proof": ("due.py", "is_late=True", 'is_late=job.guard == "solo"'),
+    "stretches_lease": ("locks/redis/request.py", "int(settings.lease * 1000)", "int(settings.lease * 4000)"),
 }
 PLUGINS = "ansible_collections/ops/cronlock/plugins"
 

@@ -1,22 +1,12 @@
-"""The hosts that run jobs, and the jobs that they run."""
+"""The hosts that run jobs."""
 
+import os
+import subprocess
 import threading
 
-from chaos.records import Job
 from support.modules import ModuleFailed, command_of
 
-# A lease of one tick is what a per-minute job gets. A longer one outlasts the wait after Redis restarts.
-JOBS = (
-    Job("plain", "cronlock", "root"),
-    Job("unprivileged", "cronlock", "alice"),
-    Job("stubborn", "cronlock", "alice", traits=("ignores_term",)),
-    Job("straying", "cronlock", "root", traits=("leaves_group",)),
-    Job("unruly", "cronlock", "alice", traits=("ignores_term", "leaves_group")),
-    Job("patient", "cronlock", "root", lease_ticks=4),
-    Job("patient-stubborn", "cronlock", "alice", lease_ticks=4, traits=("ignores_term",)),
-    Job("local", "solo", "root"),
-    Job("local-unruly", "solo", "alice", traits=("ignores_term", "leaves_group")),
-)
+RECORDS = "/var/lib/cronlock"
 # Retries shrink with the tick. Each launch has a faked clock, which Redis's cannot be near.
 SETTINGS = {"max_skew": 0, "redis_timeout": 2, "reconnect_attempts": 2, "reconnect_backoff": 0.5}
 # A disk small enough to fill, under the guards' code and records.
@@ -32,12 +22,14 @@ done
 
 
 class Worker:
-    def __init__(self, lab, name, releases, redis_settings, tick_seconds):
+    def __init__(self, lab, name, jobs, releases, redis_settings, tick_seconds):
         self.name = name
         self.host = None  # While it is down.
         self.address = None
-        self.commands = {}
-        self.minutes_ahead = self.seconds_late = 0
+        self.commands, self.fields = {}, {}
+        self.rounds_ahead = self.seconds_late = 0
+        self._jobs = jobs
+        self._old_records = None  # While it is down: its disk's folder of records, held open.
         self.is_disk_full = False
         # `starting` is held to start a launch and `tending` to run a command, so that neither meets a dying host.
         self.starting, self.tending = threading.Lock(), threading.RLock()
@@ -50,12 +42,21 @@ class Worker:
             host.run(MOUNT_DISK)
             self.is_disk_full = False
             self._apply(host, "cronlock_config", settings=self._settings)
-            self._install(host)
+            if self._old_records is None:
+                self._apply_jobs(host)
+            else:
+                self._restore_records(host)
+                self._install_guards(host)
             self.host, self.address = host, host.address
+
+    def pull_plug(self):
+        host, self.host = self.host, None
+        self._old_records = os.open(host.path(RECORDS), os.O_RDONLY)
+        host.destroy()
 
     def upgrade(self):
         try:
-            self._install(self.host)
+            self._install_guards(self.host)
         except ModuleFailed:
             if not self.is_disk_full:
                 raise
@@ -64,16 +65,37 @@ class Worker:
         with self.tending:
             return self.host and self.host.run(command, check=False)
 
-    def _install(self, host):
-        result = self._apply(host, "cron_guarded", jobs=[self._options(job) for job in JOBS])
-        if not result["changed"]:
+    def _apply_jobs(self, host):
+        """Only before the first tick: the module is on the real clock, so a later proof would vouch for too much."""
+        for entry in self._apply(host, "cron_guarded", jobs=[self._options(job) for job in self._jobs])["jobs"]:
+            self.commands[entry["name"]] = command_of(entry)
+            self.fields[entry["name"]] = " ".join(entry["entry"].split()[:5])
+
+    def _install_guards(self, host):
+        if not self._apply(host, "cronlock_guards")["changed"]:
             raise AssertionError(f"nothing was installed on {self.name}")
-        self.commands = {entry["name"]: command_of(entry) for entry in result["jobs"]}
+
+    def _restore_records(self, host):
+        old = f"/proc/{os.getpid()}/fd/{self._old_records}/."
+        subprocess.run(["cp", "--archive", old, host.path(RECORDS)], check=True)
+        os.close(self._old_records)
 
     def _options(self, job):
-        command = " ".join(("LD_PRELOAD= exec sh /shared/job.sh", *job.traits))
-        options = {"name": job.name, "guard": job.guard, "user": job.user, "schedule": "* * * * *", "job": command}
-        return options | ({"lease": job.lease_ticks * self._tick_seconds} if job.guard == "cronlock" else {})
+        options = {
+            "name": job.name,
+            "guard": job.guard,
+            "user": job.user,
+            "schedule": f"*/{job.every_minutes} * * * *" if job.is_gated else "* * * * *",
+            "job": " ".join(("LD_PRELOAD= exec sh /shared/job.sh", *job.traits)),
+        }
+        for name in ("timezone", "catch_up", "retries", "rerun_if_lost", "lock_group"):
+            if getattr(job, name):
+                options[name] = getattr(job, name)
+        if job.retries:
+            options["retry_delay"] = 1
+        if job.guard == "cronlock":
+            options["lease"] = job.lease_ticks * self._tick_seconds
+        return options
 
     def _apply(self, host, module, **options):
         result = self._releases.run_module(host, module, **options)

@@ -1,4 +1,5 @@
 import os
+import signal
 import uuid
 
 import pytest
@@ -6,6 +7,14 @@ import pytest
 from lab.redis_servers import RedisServer
 from lab.waiting import wait_for
 from support.guards import Guard, free_port, install_guards
+
+
+@pytest.fixture(scope="session", autouse=True)
+def default_signals_for_children():
+    """`nohup` and `&` ignore signals, and children inherit that. A handler does the same for us, and ends at exec."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda number, frame: None)
 
 
 @pytest.fixture(scope="session")

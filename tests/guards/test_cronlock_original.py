@@ -5,10 +5,12 @@ import signal
 import time
 
 import pytest
+from ansible_collections.ops.cronlock.plugins.module_utils._core.errors import GuardError
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.cli import config_file
 
 from lab.redis_servers import FaultyProxy, RedisServer
 from lab.waiting import wait_for
-from support.guards import free_port, is_alive
+from support.guards import free_port, is_alive, wait_until_gone
 
 pytestmark = pytest.mark.redis
 
@@ -95,6 +97,32 @@ def test_a_config_that_exits_keeps_the_job_from_running(cronlock):
     (cronlock.folder / "conf").write_text("exit 3\n")
     done = cronlock.run("echo", "ran", config="conf")
     assert (done.returncode, done.stdout) == (3, "")
+
+
+def test_a_config_shell_that_is_killed_is_an_error(cronlock):
+    (cronlock.folder / "conf").write_text("kill -9 $$\n")
+    done = cronlock.run("echo", "ran", config="conf")
+    assert (done.returncode, done.stdout) == (201, "") and "conf died of signal 9" in done.stderr
+
+
+def test_the_job_does_not_wait_for_what_the_config_leaves_in_the_background(cronlock):
+    (cronlock.folder / "conf").write_text("(for _ in {1..1200}; do [ -e ran ] || sleep 0.1; done) >/dev/null &\n")
+    assert cronlock.run("touch", "ran", config="conf").returncode == 0
+
+
+def test_a_config_may_say_more_than_a_pipe_holds(cronlock):
+    (cronlock.folder / "conf").write_text("seq 30000 >&2\n")
+    assert cronlock.run("echo", "ran", config="conf").stdout == "ran\n"
+
+
+def test_a_config_that_hangs_is_ended_with_all_that_it_started(tmp_path, monkeypatch):
+    (tmp_path / "conf").write_text(f"sleep 60 & echo $$ $! >{tmp_path}/new; mv {tmp_path}/{{new,pids}}; wait\n")
+    monkeypatch.setattr(config_file, "LONGEST_READING", 0.1)
+    reader = config_file.ConfigReader(str(tmp_path / "conf"), [], {b"PATH": b"/usr/bin:/bin"}, [])
+    wait_for((tmp_path / "pids").exists, "the config to hang")
+    with pytest.raises(GuardError, match=r"conf was still running after 0\.1 s"):
+        reader.result()
+    wait_until_gone(*(tmp_path / "pids").read_text().split())
 
 
 @pytest.mark.parametrize(
@@ -239,3 +267,9 @@ def test_a_lost_connection_keeps_the_database_the_user_and_the_exit_code(cronloc
     assert "db3" in redis.info("keyspace")
     assert (run.finish(), run.errors) == (5, "")
     assert cronlock.run("true", user=prefix, auth="pw", db=3).returncode == 0
+
+
+def test_redis_is_not_told_the_secrets_in_a_command(cronlock, redis, prefix):
+    cronlock.run("env", "STRIPE_KEY=hunter2", "true")
+    holder = json.loads(redis.hget(f"{prefix}{{{prefix}job}}:state", "holder"))
+    assert holder["command"] == "env STRIPE_KEY=******** true"

@@ -1,14 +1,16 @@
 """The lease, when hosts contend for it and when Redis or the way to it fails."""
 
 import os
+import re
 import signal
-from contextlib import suppress
+import time
 
 import pytest
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.locks.redis import scripts
 
 from lab.redis_servers import FaultyProxy, RedisServer
 from lab.waiting import wait_for
-from support.guards import helper, is_alive, wait_until_gone
+from support.guards import helper, is_alive, local_history, vanish, wait_until_gone
 
 pytestmark = pytest.mark.redis
 YEARLY = "--schedule=0 0 1 1 *"
@@ -47,13 +49,11 @@ def test_fences_rise_and_are_at_least_redis_time(cronlock, redis, prefix):
     assert fence() == 9_000_000_000_001
 
 
-@pytest.mark.parametrize(
-    "script", ["SETTLE_MS", "verdict = 'renewed'", "grace_end"], ids=["acquire", "renew", "release"]
-)
+@pytest.mark.parametrize("script", [scripts.ACQUIRE, scripts.RENEW, scripts.RELEASE], ids=lambda each: each.heading)
 def test_a_lost_reply_changes_nothing(cronlock, proxy, redis, prefix, script):
-    proxy.lose_replies(script, count=2)
+    proxy.lose_replies(script.heading, count=2)
     run = cronlock.start(YEARLY, port=proxy.port, reconnect_backoff=0, exit_code=3)
-    wait_for(lambda: script == "grace_end" or proxy.lost_replies == 2, "the replies to be lost")
+    wait_for(lambda: script is scripts.RELEASE or proxy.lost_replies == 2, "the replies to be lost")
     assert (run.finish(), run.errors, proxy.lost_replies) == (3, "", 2)
     assert (history(redis, prefix), redis.exists(f"{prefix}job")) == (["failed"], 0)
     assert cronlock.run(YEARLY, "true").returncode == 200
@@ -61,7 +61,7 @@ def test_a_lost_reply_changes_nothing(cronlock, proxy, redis, prefix, script):
 
 def test_a_repeated_reset_does_not_stop_the_next_holder(cronlock, proxy, redis, prefix):
     redis.set(f"{prefix}job", 9_000_000_000)
-    proxy.lose_replies("TIME_TO_STOP_MS", count=2)
+    proxy.lose_replies(scripts.RESET.heading, count=2)
     reset = cronlock.spawn("--reset", port=proxy.port, reconnect_backoff=3)
     wait_for(lambda: proxy.lost_replies == 2, "the replies to be lost")
     run = cronlock.start()
@@ -98,6 +98,16 @@ def test_the_exit_code_survives_a_redis_that_never_comes_back(cronlock, proxy):
     assert run.finish() == 6 and "its lock stays until its lease runs out" in run.errors
 
 
+def test_the_wait_to_release_the_lock_is_no_part_of_the_run(cronlock, proxy, layout):
+    run = cronlock.start("--name=cut-off", port=proxy.port, lease=6)
+    proxy.refuse()
+    run.wait()
+    [recorded] = local_history(layout, "cronlock", "cut-off", "job")
+    assert time.time() - recorded.ended > 4  # The guard goes on asking Redis for nearly a whole lease.
+    said = re.search(r"was stopped after (\d+) s", run.errors)
+    assert int(said[1]) == pytest.approx(recorded.ended - recorded.started, abs=0.51)
+
+
 def test_on_loss_continue_lets_the_job_run_on(cronlock, proxy, redis, prefix):
     run = cronlock.start(port=proxy.port, lease=2, on_loss="continue", exit_code=6)
     proxy.refuse()
@@ -126,10 +136,24 @@ def test_a_holder_takes_back_what_redis_lost_with_its_tick_and_fence(cronlock, r
     assert cronlock.run(YEARLY, "true").returncode == 200
 
 
-def test_a_lock_that_vanishes_early_is_not_handed_to_a_newcomer(cronlock, redis, prefix):
-    run = cronlock.start()
+@pytest.mark.parametrize("arguments", [["echo", "ran"], ["--status", "job"], ["--reset"]])
+def test_a_state_of_a_later_version_is_refused(cronlock, redis, prefix, arguments):
+    redis.hset(f"{prefix}{{{prefix}job}}:state", "version", 2)
+    done = cronlock.run(*arguments)
+    assert (done.returncode, done.stdout) == (201, "")
+    assert f"{prefix}job has format version 2" in done.stderr and "upgrade the guards" in done.stderr
+
+
+def test_a_lock_that_vanishes_early_is_not_handed_to_a_newcomer(cronlock, proxy, redis, prefix):
+    state = f"{prefix}{{{prefix}job}}:state"
+    run = cronlock.start(port=proxy.port)
+    proxy.refuse()  # Or the holder could put the lock back before the newcomer has looked.
     redis.delete(f"{prefix}job")
-    assert cronlock.run("true").returncode == 200 and is_alive(run.job)
+    newcomer = cronlock.spawn("true")
+    wait_for(lambda: newcomer.poll() is not None or redis.hget(state, "expires_at") == "0", "the newcomer to ask")
+    assert newcomer.poll() is None and not redis.exists(f"{prefix}job")
+    proxy.heal()
+    assert newcomer.wait(30) == 200 and is_alive(run.job)
 
 
 def test_a_guard_stuck_in_a_call_still_stands_in_for_its_dead_watchdog_in_time(cronlock, proxy, redis, prefix):
@@ -141,21 +165,20 @@ def test_a_guard_stuck_in_a_call_still_stands_in_for_its_dead_watchdog_in_time(c
     wait_for(lambda: redis.pttl(f"{prefix}job") > 9000, "a renewal")
     wait_for(lambda: redis.pttl(f"{prefix}job") < 9000, "its reply to have reached the guard")
     proxy.stall()
-    wait_for(lambda: redis.pttl(f"{prefix}job") < 1700, "the last renewal to be under way")
-    with suppress(ProcessLookupError):  # On a starved machine it may have stopped the job already.
-        os.kill(run.watchdog, signal.SIGKILL)
+    # Renewals begin with 8, 5 and 2 s left, and the watchdog would kill the job with 1 s left.
+    wait_for(lambda: redis.pttl(f"{prefix}job") < 1800, "the last renewal to be under way")
+    os.kill(run.watchdog, signal.SIGKILL)
+    assert redis.pttl(f"{prefix}job") > 1000, "the watchdog was killed too late: it may have stopped the job itself"
     wait_for(lambda: not redis.exists(f"{prefix}job") or not is_alive(daemon), "the lease or the daemon to end")
-    assert not is_alive(daemon)
+    assert not is_alive(daemon) and redis.exists(f"{prefix}job")
 
 
 def test_a_crashed_holder_needs_no_person_and_is_recorded(cronlock, redis, prefix):
     run = cronlock.start(lease=4)
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in (run.guard.pid, run.watchdog):
-            os.kill(pid, number)
+    vanish(run.guard.pid)
     wait_until_gone(run.job)
     wait_for(lambda: cronlock.run("true").returncode == 0, "the lease to run out")
-    assert history(redis, prefix) in (["lock_lost", "ran"], ["stopped", "ran"])
+    assert history(redis, prefix) == ["lock_lost", "ran"]
 
 
 @pytest.mark.parametrize("empty", [True, False], ids=["empty", "from an old snapshot"])

@@ -1,6 +1,7 @@
 """What solo keeps of the original, what it corrects, and what it adds."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -8,7 +9,8 @@ import sys
 import pytest
 
 from lab.waiting import wait_for
-from support.guards import free_port, helper, wait_until_gone
+from support import COLLECTION
+from support.guards import Guard, free_port, helper, is_alive, local_history, wait_until_gone
 
 ADDRESS = f"127.{os.getuid() >> 8 & 255}.{os.getuid() & 255}.1"
 
@@ -158,9 +160,25 @@ def test_an_adopted_line_knows_a_run_from_before_its_adoption(solo, port):
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
-def test_another_job_on_the_port_is_a_stranger(solo):
+@pytest.mark.parametrize("origin", [[], ["-adopted"], ["-adopted", "-was=solo"]])
+def test_another_job_on_the_port_is_a_stranger(solo, origin):
     solo.start("-name=report")
-    assert "taken by something else" in solo.run("-name=backup", "-silent", "true").stderr
+    assert "taken by something else" in solo.run("-name=backup", *origin, "-silent", "true").stderr
+
+
+def test_adopted_lines_that_shared_a_port_still_take_turns_quietly(solo):
+    solo.start("-name=report", "-adopted", "-was=solo")
+    done = solo.run("-name=backup", "-adopted", "-was=solo", "-silent", "echo ran")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+@pytest.mark.hosts
+def test_another_users_service_on_an_adopted_lines_port_is_a_stranger(host, modules):
+    modules.cronlock_guards()
+    host.start_redis("--bind", "0.0.0.0", port=3000)
+    done = host.run("solo -port=3000 -name=backup -adopted -was=solo -silent echo ran", user="alice", check=False)
+    assert (done.returncode, done.stdout) == (98, "")
+    assert "its port is taken by something else, a listening process" in done.stderr
 
 
 def test_of_thirty_at_once_one_runs_and_the_rest_are_quiet(solo):
@@ -176,3 +194,81 @@ def test_of_thirty_at_once_one_runs_and_the_rest_are_quiet(solo):
 def test_help_and_version(make_guard):
     assert make_guard("solo").run("-help").stdout.startswith("Usage: solo -port=PORT")
     assert make_guard("solo").run("--version").stdout.startswith("solo (ops.cronlock) 1.")
+
+
+@pytest.mark.parametrize("closing", [">&- 2>&-", "<&- >&- 2>&-"])
+def test_closed_streams_do_not_cost_a_job_its_background_processes(solo, closing):
+    solo.redirect(closing)
+    run = solo.start(first="(until [ -e finish ]; do sleep 0.05; done; touch finished) &")
+    (run.folder / "finish-leader").touch()
+    assert run.wait() == 0
+    assert solo.run("true").returncode == 98
+    run.finish()
+    wait_for((run.folder / "finished").exists, "the background process to finish its work")
+
+
+def outcomes(layout, name, port):
+    return [(run.outcome, run.exit_code) for run in local_history(layout, "solo", name, port)]
+
+
+def start_lingering(solo, *flags):
+    """A run whose guard has returned, and whose watchdog keeps the lock for a daemon."""
+    run = solo.start(*flags, "-lock-children", first=helper("daemon", "setsid"))
+    run.daemon = run.announced("daemon")
+    (run.folder / "finish-leader").touch()
+    assert run.wait() == 0
+    return run
+
+
+def test_a_run_that_lingers_is_a_success_only_once_it_has_ended(solo, layout, port):
+    run = start_lingering(solo, "-name=lingers")
+    assert outcomes(layout, "lingers", port) == []
+    run.finish()
+    wait_until_gone(run.watchdog)
+    assert outcomes(layout, "lingers", port) == [("ran", 0)]
+
+
+def test_a_timeout_of_a_run_that_lingers_is_recorded(solo, layout, port):
+    run = start_lingering(solo, "-name=overdue", "-timeout=3")
+    wait_until_gone(run.watchdog, run.daemon)
+    assert outcomes(layout, "overdue", port) == [("timed_out", 142)]
+
+
+@pytest.mark.parametrize("number", [signal.SIGALRM, signal.SIGTERM])
+def test_a_stop_of_a_run_that_lingers_is_recorded(solo, layout, port, number):
+    run = start_lingering(solo, "-name=halted")
+    os.kill(run.watchdog, number)
+    wait_until_gone(run.watchdog, run.daemon)
+    assert outcomes(layout, "halted", port) == [("stopped", 0)]
+
+
+SOLO_WITH_A_FAULT = """
+import os, sys
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.cli import solo
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.process import watchdog
+watchdog.Watchdog._forward = lambda self, number: 1 / 0
+os._exit(solo.main(sys.argv[2:], sys.argv[1]))
+"""
+
+
+@pytest.fixture
+def faulty_solo(layout, port, tmp_path):
+    """Its watchdog raises an exception when it is sent TERM."""
+    argv = [sys.executable, "-c", SOLO_WITH_A_FAULT, layout.state, f"-port={port}"]
+    guard = Guard(argv, tmp_path, {"PYTHONPATH": str(COLLECTION.parents[2])})
+    yield guard
+    guard.close()
+
+
+def test_an_exception_in_the_watchdog_is_reported_and_ends_the_job(faulty_solo):
+    run = faulty_solo.start()
+    os.kill(run.watchdog, signal.SIGTERM)
+    assert run.wait() == 137 and not is_alive(run.job)
+    assert "solo: the watchdog failed: ZeroDivisionError: division by zero" in run.errors
+
+
+def test_an_exception_in_a_watchdog_that_lingers_ends_the_run_and_is_recorded(faulty_solo, layout, port):
+    run = start_lingering(faulty_solo, "-name=faulty")
+    os.kill(run.watchdog, signal.SIGTERM)
+    wait_until_gone(run.watchdog, run.daemon)
+    assert outcomes(layout, "faulty", port) == [("stopped", 137)]

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from lab.waiting import wait_for
-from support.guards import helper, is_alive, wait_until_gone
+from support.guards import helper, is_alive, vanish, wait_until_gone
 
 
 @pytest.fixture(params=["solo", pytest.param("cronlock", marks=pytest.mark.redis)])
@@ -89,9 +89,7 @@ def test_the_job_is_gone_before_the_lock_of_a_killed_guard_passes_on(guard, vict
 
 def test_the_kernel_ends_the_job_when_guard_and_watchdog_are_killed_together(guard):
     run = guard.start(first="trap '' TERM HUP")
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in (run.guard.pid, run.watchdog):
-            os.kill(pid, number)
+    vanish(run.guard.pid)
     wait_until_gone(run.job)
 
 
@@ -124,12 +122,14 @@ def test_a_managed_lock_lasts_until_the_group_is_empty_but_not_for_a_daemon(guar
     assert is_free(guard) and is_alive(daemon)
 
 
-def test_with_lock_children_a_daemon_keeps_the_lock(guard):
-    run = guard.start("--name=job", "--lock-children", first=helper("daemon", "setsid"))
+@pytest.mark.parametrize("naming", [["--name=job"], [], ["--name=job", "--was=guard"]])
+def test_with_lock_children_a_daemon_keeps_the_lock(guard, naming):
+    run = guard.start(*naming, "--lock-children", first=helper("daemon", "setsid"))
     run.announced("daemon")
     (run.folder / "finish-leader").touch()
     wait_until_gone(run.job)
     assert guard.run("true").returncode == guard.busy
+    assert is_alive(run.watchdog)
     run.finish()
     wait_for(lambda: is_free(guard), "the lock to end with the daemon")
 
@@ -156,3 +156,22 @@ def test_a_skip_on_a_terminal_says_why(guard):
     run = guard.start()
     quiet = ["-silent"] if guard.busy == 98 else []
     assert f"held by pid {run.guard.pid} " in on_terminal(guard, *quiet, "true")
+
+
+@pytest.mark.parametrize(
+    ("closing", "left_open"), [(">&- 2>&-", "0"), ("<&-", "12"), (">&-", "02"), ("2>&-", "01"), ("<&- >&- 2>&-", "")]
+)
+def test_the_job_runs_with_the_streams_closed_that_its_line_closes(guard, closing, left_open):
+    (guard.folder / "conf").write_text("echo reading the config\n")
+    guard.redirect(closing)
+    job = "for fd in 0 1 2; do [ -e /proc/$$/fd/$fd ] && open=$open$fd; done; echo $open >open; exit 7"
+    assert guard.run("sh", "-c", job, config="conf").returncode == 7
+    assert (guard.folder / "open").read_text() == f"{left_open}\n"
+
+
+def test_a_message_about_the_holder_hides_its_secrets_before_it_is_cut_short(guard):
+    url = f"https://me:hunter2{'x' * 400}@example.org"
+    guard.start("--name=secretive", "env", "STRIPE_KEY=a hunter2", f"URL={url}")
+    flags = ["-silent"] if guard.busy == 98 else ["--schedule=* * * * *"]
+    said = guard.run("--name=secretive", "--alert-after=1", *flags, "true").stderr
+    assert "is stuck" in said and "env STRIPE_KEY=******** URL=https://me:********@example.org" in said

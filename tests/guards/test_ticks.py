@@ -1,20 +1,15 @@
 """One run for each scheduled time, whatever the hosts' clocks say."""
 
-from datetime import datetime
+import socketserver
+import threading
 
 import pytest
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.zones import is_known_zone
 
-from lab.waiting import wait_for
-from support.guards import clock_at, free_port
+from support.guards import clock_at, local_history
+from support.times import NOON, epoch
 
 pytestmark = [pytest.mark.redis, pytest.mark.faketime]
-
-
-def epoch(text):
-    return int(datetime.fromisoformat(text).timestamp())
-
-
-NOON = epoch("2026-06-01T12:00:00Z")
 
 
 @pytest.fixture
@@ -116,10 +111,22 @@ def test_a_lock_that_the_original_left_behind_is_reported_too(cronlock, redis, p
     assert ["held by the original cronlock" in text for text in said] == [False, False, True, False]
 
 
-def test_it_gives_up_on_redis_before_the_next_tick(cronlock):
-    settings = {"port": free_port(), "reconnect_attempts": 1000, "reconnect_backoff": 1}
-    waiting = cronlock.spawn("--schedule=* * * * *", "true", **clock_at(NOON + 45), **settings)
-    assert wait_for(waiting.poll, "the guard to give up", timeout=60) == 201
+@pytest.fixture
+def broken_redis():
+    """Hangs up on each connection, and keeps a list of them in `callers`."""
+    callers = []
+    with socketserver.TCPServer(("127.0.0.1", 0), lambda connection, caller, server: callers.append(caller)) as server:
+        server.callers = callers
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_it_tries_redis_again_only_while_that_is_before_the_next_tick(cronlock, broken_redis):
+    settings = {"port": broken_redis.server_address[1], "reconnect_attempts": 1000, "reconnect_backoff": 10}
+    done = cronlock.run("--schedule=* * * * *", "true", **clock_at(NOON + 32), **settings)
+    # Twice at 32 s past the minute, and once at 42 s. The fourth try would be 2 s after the next tick.
+    assert (done.returncode, len(broken_redis.callers)) == (201, 3)
 
 
 def test_a_start_that_outlasts_its_minute_still_asks_redis_for_its_own_tick(launch, tmp_path):
@@ -128,6 +135,85 @@ def test_a_start_that_outlasts_its_minute_still_asks_redis_for_its_own_tick(laun
     assert launch(NOON + 50, config=slow) == NOON
 
 
-def test_an_automatic_timeout_ends_ten_seconds_before_the_next_tick(cronlock):
-    flags = "--schedule=0 12 * * *", "--zone=UTC", "--timeout=auto"
-    assert cronlock.run(*flags, "sleep", "40", **clock_at(NOON - 22), max_skew=0).returncode == 202
+def test_an_automatic_timeout_lets_a_job_run_but_not_up_to_the_next_tick(cronlock):
+    job = "sleep 2; echo at 40 s; sleep 15; echo at 55 s"
+    done = cronlock.run("--schedule=* * * * *", "--timeout=auto", "sh", "-c", job, **clock_at(NOON + 38), max_skew=0)
+    assert (done.returncode, done.stdout) == (202, "at 40 s\n")
+    assert "reached its timeout" in done.stderr
+
+
+def test_a_launch_whose_automatic_timeout_passes_before_the_start_says_so(cronlock, layout, redis, prefix):
+    (cronlock.folder / "conf").write_text("sleep 3\n")
+    flags = "--name=too-late", "--schedule=* * * * *", "--timeout=auto"
+    done = cronlock.run(*flags, "echo", "ran", **clock_at(NOON + 47), max_skew=0, config="conf")
+    assert (done.returncode, done.stdout) == (202, "") and "no time was left" in done.stderr
+    assert [run.outcome for run in local_history(layout, "cronlock", "too-late", "job")] == ["timed_out"]
+    assert not redis.exists(f"{prefix}job")
+
+
+def test_a_run_by_hand_just_before_a_tick_is_given_time(cronlock):
+    flags = "--now", "--schedule=* * * * *", "--timeout=auto"
+    assert cronlock.run(*flags, "echo", "ran", **clock_at(NOON + 52)).stdout == "ran\n"
+
+
+def test_both_guards_refuse_an_unknown_zone(cronlock, solo):
+    flags = "--schedule=0 12 * * *", "--zone=Asia/Tokio"
+    fleet, local = cronlock.run(*flags, "echo", "ran"), solo.run(*flags, "-timeout=auto", "echo", "ran")
+    assert [(done.returncode, done.stdout) for done in (fleet, local)] == [(201, ""), (255, "")]
+    assert all("no time zone 'Asia/Tokio'" in done.stderr for done in (fleet, local))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["", "UTC", "Asia/Tokyo", ":Asia/Tokyo", "EST5EDT", "JST-9", "<+0530>-5:30", "CET-1CEST,M3.5.0,M10.5.0/3"],
+)
+def test_zone_files_and_posix_rules_are_known_zones(name):
+    assert is_known_zone(name)
+
+
+@pytest.mark.parametrize("name", ["Asia/Tokio", ":Asia/Tokio", "asia/tokyo", "Asia", "JST", "+09:00", "zone.tab", "\0"])
+def test_what_the_c_library_would_take_for_utc_is_no_known_zone(name):
+    assert not is_known_zone(name)
+
+
+@pytest.fixture
+def said_at(cronlock, prefix):
+    """Launches a named job, and returns its exit code and what it said."""
+
+    def said_at(at, schedule, *flags):
+        done = cronlock.run(f"--name={prefix}", f"--schedule={schedule}", *flags, "true", **clock_at(at), max_skew=0)
+        return done.returncode, done.stderr
+
+    return said_at
+
+
+def test_a_host_whose_cron_is_in_another_zone_says_that_runs_are_lost(said_at):
+    nine_in_tokyo = epoch("2026-06-01T09:00:00+09:00")
+    first, *later = [said_at(nine_in_tokyo + 60 * minute + 2, "0-2 9 * * *", "--zone=UTC") for minute in range(3)]
+    assert first == (0, "") and [code for code, _ in later] == [200, 200]
+    assert all("already launched it at 2026-06-01 00:00:0" in text and "schedule in UTC" in text for _, text in later)
+
+
+def test_a_host_that_never_wins_the_tick_says_so_too(said_at, cronlock):
+    cronlock.run("--schedule=0 12 * * *", "--zone=UTC", "true", **clock_at(NOON + 2), max_skew=0)
+    said = [said_at(NOON + late, "0 12 * * *", "--zone=UTC") for late in (602, 1202)]
+    assert said[0] == (200, "") and "runs are being lost" in said[1][1]
+
+
+def test_a_delayed_launch_after_a_run_by_hand_is_quiet(said_at, cronlock):
+    cronlock.run("--schedule=0 12 * * *", "--zone=UTC", "true", **clock_at(NOON + 2), max_skew=0)
+    assert said_at(NOON + 62, "0 12 * * *", "--zone=UTC", "--now") == (0, "")
+    assert said_at(NOON + 602, "0 12 * * *", "--zone=UTC") == (200, "")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("2026-03-29T03:00:02+02:00", "2026-03-29T03:00:12+02:00"),
+        ("2026-03-29T03:00:02+02:00", "2026-03-29T03:01:12+02:00"),
+        ("2026-10-25T02:45:02+02:00", "2026-10-25T02:45:02+01:00"),
+    ],
+)
+def test_crons_double_start_when_the_clocks_change_is_quiet(said_at, first, second):
+    said = [said_at(epoch(at), "15,45 2 * * *", "--zone=Europe/Berlin") for at in (first, second)]
+    assert said == [(0, ""), (200, "")]

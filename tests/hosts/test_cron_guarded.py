@@ -147,7 +147,7 @@ def test_an_upgrade_leaves_a_running_job_and_its_code_alone(host, modules):
     assert launch(host, job, timeout=20).returncode == 0
     host.write("/shared/finish", "")
     assert process.wait(30) == 0
-    host.run(f"rm /usr/local/lib/cronlock/{current}/*/solo.py")
+    host.run(f"rm /usr/local/lib/cronlock/{current}/*/_guard/cli/solo.py")
     assert modules.cron_guarded(name="slow", job=HOLD)["changed"]
     assert host.run("ls /usr/local/lib/cronlock").stdout.split() == [current]
 
@@ -186,3 +186,42 @@ def test_a_new_key_is_refused_while_another_host_runs_the_job(lab, fleet_host, m
     modules.cron_guarded(**slow)
     hold(other, Modules(other).cron_guarded(**slow)["jobs"][0])
     assert " on web2)" in modules.refusal("cron_guarded", **slow, key="new")
+
+
+@pytest.mark.parametrize("change", [{"key": "new"}, {"guard": "solo"}])
+def test_a_new_lock_is_refused_while_redis_cannot_say_who_holds_the_old(fleet_host, modules, store, change):
+    mailer = {"name": "mailer", "job": "true", "guard": "cronlock"}
+    modules.cron_guarded(**mailer)
+    store.redis.kill()
+    assert "Redis could not tell" in modules.refusal("cron_guarded", **mailer | change)
+    modules.cron_guarded(name="mailer", state="absent")
+    assert modules.cron_guarded(**mailer | change)["changed"]
+
+
+@pytest.mark.parametrize("place", [{}, {"cron_file": "app"}])
+def test_check_mode_goes_on_for_a_user_that_an_earlier_task_would_create(modules, dry, place):
+    predicted = dry.cron_guarded(**BACKUP, user="carol", **place)
+    assert predicted["changed"] and "user 'carol' does not exist" in predicted["warnings"][0]
+    assert "user 'carol' does not exist" in modules.refusal("cron_guarded", **BACKUP, user="carol", **place)
+
+
+@pytest.mark.parametrize("removal", [{"jobs": [], "exclusive": True}, BACKUP | {"user": "alice", "state": "absent"}])
+def test_a_deleted_users_entry_can_be_removed(host, modules, removal):
+    set_crontab(host, "@daily hers\n", "alice")
+    before = host.read("/var/spool/cron/crontabs/alice").splitlines()[2:]
+    modules.cron_guarded(**BACKUP, user="alice")
+    host.run("userdel alice")
+    assert modules.cron_guarded(**removal)["changed"]
+    assert host.read("/var/spool/cron/crontabs/alice").splitlines()[2:] == before
+
+
+def test_a_job_can_be_removed_from_a_file_that_cron_ignores(host, modules):
+    host.write("/etc/cron.d/my.jobs", "#Ansible: backup\n5 * * * * root dump\n@daily root other\n")
+    modules.cron_guarded(name="backup", state="absent", cron_file="my.jobs")
+    assert host.read("/etc/cron.d/my.jobs") == "@daily root other\n"
+
+
+def test_a_path_means_the_same_inside_jobs(modules):
+    job = BACKUP | {"user": "root", "cron_file": "~/table"}
+    assert modules.cron_guarded(jobs=[job])["jobs"][0]["file"] == "/root/table"
+    assert not modules.cron_guarded(**job)["changed"]

@@ -54,9 +54,8 @@ def test_killed_at_any_write(host, modules, versions):
     host.run("cp -a /var/spool/cron/crontabs /etc/cron.d /srv/")
 
     def run_traced(*options):
-        host.run(
-            "cp -a /srv/crontabs /var/spool/cron/; cp -a /srv/cron.d /etc/; rm -r /usr/local/lib/cronlock/*/*/s*.py"
-        )
+        host.run("cp -a /srv/crontabs /var/spool/cron/; cp -a /srv/cron.d /etc/")
+        host.run("find /usr/local/lib/cronlock -name 's*.py' -delete")
         argv = ["strace", "-o", "/tmp/calls", "-e", f"trace={WRITING_CALLS}", *options, *module_command("cron_guarded")]
         return host.run(argv, input=module_input({"jobs": jobs(1)}), env=MODULE_ENV, check=False)
 
@@ -73,8 +72,9 @@ def test_killed_at_any_write(host, modules, versions):
 @pytest.mark.parametrize("folder", ["/etc/cron.d", "/var/spool/cron/crontabs", "/usr/local/lib/cronlock"])
 @pytest.mark.parametrize("spare_kb", [0, 4])
 def test_a_full_disk(host, modules, versions, folder, spare_kb):
-    host.run(f"cp -a {folder} /srv/kept; mount -t tmpfs -o size=1m none {folder}; cp -a /srv/kept/. {folder}")
-    host.run(f"rm -f {folder}/*/*/s*.py; cat /dev/zero >{folder}/.fill; truncate -s -{spare_kb}K {folder}/.fill")
+    host.run(f"cp -a {folder} /srv/kept; mount -t tmpfs -o size=8m none {folder}; cp -a /srv/kept/. {folder}")
+    host.run(f"find {folder} -name 's*.py' -delete")
+    host.run(f"cat /dev/zero >{folder}/.fill; truncate -s -{spare_kb}K {folder}/.fill")
     assert re.search("No space left|disk full", modules.refusal("cron_guarded", jobs=jobs(1)))
     host.run(f"rm {folder}/.fill")
     assert assert_whole_and_then_repaired(host, modules, versions) == versions[1]

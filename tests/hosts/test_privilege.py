@@ -18,7 +18,7 @@ def job(host, modules):
 @pytest.mark.parametrize("swap", ["ln -s /srv/roots $FILE", "mkfifo $FILE", "ln -s /dev/zero $FILE", "mkdir $FILE"])
 def test_a_history_that_its_user_swapped_is_not_read(host, modules, job, swap):
     host.write("/srv/roots", FORGED, 0o600)
-    host.run(f"FILE=$(ls /var/lib/cronlock/$(id -u)/*); rm $FILE; {swap}", "alice")
+    host.run(f"FILE=$(ls /var/lib/cronlock/$(id -u)/*.history); rm $FILE; {swap}", "alice")
     assert modules.cron_guarded_info()["jobs"][0]["last_run"] is None
     assert launch(host, job).stdout == "ran\n" and host.read("/srv/roots") == FORGED
 
@@ -32,7 +32,7 @@ def test_another_user_can_neither_forge_nor_block(host, job):
         "echo 1 >>$(ls /var/lib/node/*.prom)",
         "touch /var/lib/node/new.prom",
         "flock -n /run/ops-cronlock.lock true",
-        "touch /usr/local/lib/cronlock/*/*/__pycache__/x",
+        "touch $(ls -d /usr/local/lib/cronlock/*/*/_guard/__pycache__)/x",
     ]
     assert [attempt for attempt in attempts if host.run(attempt, "bob", check=False).returncode == 0] == []
 

@@ -22,6 +22,7 @@ COMMANDS = [
     "true & wait; echo ~ $0",
 ]
 WITH_HASH = ["echo before '#inside' # a comment's end % too"]
+EVERY_SYSTEM = [None, "cronie", "cron197"]
 BASH_ONLY = ["a=(x y); [[ ${a[1]} == y ]] && cat <(echo {1..3}) - <<< z |& cat"]
 
 
@@ -40,25 +41,26 @@ def captured(number, command, folder="/shared"):
 
 
 @pytest.mark.parametrize(
-    ("daemon", "shell", "commands"),
+    ("system", "busybox", "shell", "commands"),
     [
-        ("debian", "/bin/sh", COMMANDS + WITH_HASH),
-        ("debian", "/bin/bash", COMMANDS + WITH_HASH + BASH_ONLY),
-        ("busybox", "/bin/sh", COMMANDS),
+        *[(system, False, "/bin/sh", COMMANDS + WITH_HASH) for system in EVERY_SYSTEM],
+        *[(system, False, "/bin/bash", COMMANDS + WITH_HASH + BASH_ONLY) for system in (None, "cronie")],
+        (None, True, "/bin/sh", COMMANDS),
     ],
 )
-def test_a_job_does_what_it_does_in_a_shell(host, modules, daemon, shell, commands):
-    if daemon == "busybox":
+def test_a_job_does_what_it_does_in_a_shell(host, modules, busybox, shell, commands):
+    if busybox:
         host.use_busybox_crontab()
     set_crontab(host, f"SHELL={shell}\n", "alice")
     jobs = [{"name": f"it's {number}% é", "job": captured(number, command)} for number, command in enumerate(commands)]
     modules.cron_guarded(jobs=jobs, user="alice")
-    host.start_cron(**{"busybox": True} if daemon == "busybox" else {"speed": 30})
+    host.start_cron(speed=1 if busybox else 30, busybox=busybox)
     expected = [host.run([shell, "-c", command], "alice").stdout + "end\n" for command in commands]
     assert outputs(host, len(commands)) == expected
     assert modules.cron_guarded_verify()["problems"] == []
 
 
+@pytest.mark.parametrize("system", [None, "cronie"])
 def test_chdir_and_job_env_reach_the_job_as_text(host, modules):
     host.run(["mkdir", "/home/alice/it's 50%"])
     value = "a 'b' \"c\" $d `e` % \\\\ #"
@@ -69,6 +71,7 @@ def test_chdir_and_job_env_reach_the_job_as_text(host, modules):
     assert outputs(host, 1) == [f"/home/alice/it's 50%\n{value}\nend\n"]
 
 
+@pytest.mark.parametrize("system", EVERY_SYSTEM)
 def test_adopted_lines_do_what_they_did_and_restoring_gives_back_their_bytes(host, modules):
     chance = random.Random(7)
     pieces = ["\\a", "\\\\", "\\%", '"', " ", "a", "é", "$A", "#", "\udcff"]
@@ -100,6 +103,7 @@ def test_adopted_lines_do_what_they_did_and_restoring_gives_back_their_bytes(hos
     assert modules.cron_guarded_adopt(state="absent")["changed"] and crontab(host) == original
 
 
+@pytest.mark.parametrize("system", [None, "cronie"])
 def test_a_stuck_job_is_mailed_about_once_and_shows_everywhere(host, modules):
     modules.cron_guarded(name="slow", job=HOLD, user="alice", alert_after=2, metrics_dir="/var/lib/node")
     host.start_cron(speed=30)
@@ -114,11 +118,24 @@ def test_a_stuck_job_is_mailed_about_once_and_shows_everywhere(host, modules):
     assert float(re.search(r"^cronlock_skips\S+ (\S+)$", host.run("cat /var/lib/node/*.prom").stdout, re.M)[1]) >= 4
 
 
+@pytest.mark.parametrize("system", ["cronie", "cron197"])
+def test_a_users_own_job_keeps_running_beside_a_guarded_one(host, modules):
+    own_table = f"0 2 * * * /srv/billing\n* * * * * {captured(0, 'echo own')}\n"
+    host.run("crontab -", "alice", input=own_table)
+    host.start_cron(speed=30)
+    modules.cron_guarded(name="added", user="alice", job=captured(1, "echo guarded"))
+    host.path("/shared/0").unlink(missing_ok=True)
+    assert outputs(host, 2) == ["own\nend\n", "guarded\nend\n"]
+    modules.cron_guarded(name="added", user="alice", state="absent")
+    assert crontab(host, "alice") == own_table
+
+
+@pytest.mark.parametrize("system", [None, "cronie"])
 @pytest.mark.parametrize(
     ("start_at", "schedule"), [("2026-03-29 01:57", "15,45 2 * * *"), ("2026-10-25 02:57+02:00", "0,59 2 * * *")]
 )
-def test_a_fleet_job_runs_once_through_a_change_of_clocks(lab, store, start_at, schedule):
-    hosts = [lab.add_host(name, timezone="Europe/Berlin") for name in ("web1", "web2")]
+def test_a_fleet_job_runs_once_through_a_change_of_clocks(lab, store, system, start_at, schedule):
+    hosts = [lab.add_host(name, timezone="Europe/Berlin", system=system) for name in ("web1", "web2")]
     settings = {"host": "store", "max_skew": 0}
     for host in hosts:
         Modules(host).cronlock_config(settings=settings, auth="hunter2")
@@ -173,4 +190,4 @@ def test_we_and_debians_crontab_agree_on_which_lines_cost_the_file(host):
     for line in lines:
         table = Table("/var/spool/cron/crontabs/root", "root", f"{line}\n", DEBIAN)
         is_refused = host.run("crontab -n -", input=table.text, check=False).returncode != 0
-        assert bool(why_dropped(table, list(faults_of(table, bool)))) == is_refused, line
+        assert bool(why_dropped(table, list(faults_of(table, ["root"])))) == is_refused, line

@@ -57,7 +57,7 @@ def test_history_is_bounded_keeps_the_last_success_and_survives_damage(host, mod
     launch(host, job, env={"CODE": "0"})
     host.run(f"for i in $(seq 55); do CODE=1 {job['entry'].split(None, 5)[-1]}; done; true")
     assert outcomes(info_of(modules, history=99)) == [("ran", 0, 1)] + [("failed", 1, 1)] * 49
-    host.run("head -c 100000 /dev/urandom >$(ls /var/lib/cronlock/0/*)")
+    host.run("head -c 100000 /dev/urandom >$(ls /var/lib/cronlock/0/*.history)")
     assert info_of(modules)["last_run"] is None
     assert launch(host, job, env={"CODE": "2"}).stderr == ""
     assert outcomes(info_of(modules)) == [("failed", 2, 1)]
@@ -141,3 +141,65 @@ def test_stop_ends_a_daemon_that_kept_the_lock_of_an_adopted_line(host, modules)
     assert process.wait(30) == 0 and info_of(modules)["running"]
     assert int(pid) in modules.cron_guarded_control(name=job["name"], action="stop")["stopped"]
     wait_for(lambda: not info_of(modules)["running"], "the lock to be free")
+
+
+def series(host):
+    lines = host.run("cat /var/lib/node/*.prom").stdout.splitlines()
+    return dict(line.rsplit(" ", 1) for line in lines if line.startswith("cronlock_"))
+
+
+def sample(host, name):
+    return next((float(value) for key, value in series(host).items() if key.startswith(f"cronlock_{name}{{")), None)
+
+
+@pytest.mark.parametrize("guard", ["solo", "cronlock"])
+def test_a_job_has_series_before_its_first_launch_and_they_are_the_guards_own(fleet_host, modules, guard):
+    options = {"name": "a", "job": "true", "user": "alice", "guard": guard, "metrics_dir": "/var/lib/node"}
+    [job] = modules.cron_guarded(**options)["jobs"]
+    applied = series(fleet_host)
+    assert sample(fleet_host, "last_success_timestamp_seconds") == sample(fleet_host, "skips") == 0
+    assert sample(fleet_host, "applied_timestamp_seconds") > 0
+    assert not modules.cron_guarded(**options)["changed"] and series(fleet_host) == applied
+    launch(fleet_host, job, env={"CRONLOCK_NOW": "yes"})
+    launched = series(fleet_host)
+    assert [key.partition("{")[0] for key in applied if key not in launched] == ["cronlock_applied_timestamp_seconds"]
+    assert not modules.cron_guarded(**options)["changed"] and series(fleet_host) == launched
+
+
+@pytest.mark.parametrize("loss", ["rm /var/lib/node/*", "truncate -s 0 /var/lib/node/*", "rm -r /var/lib/node"])
+def test_lost_series_come_back_from_the_history_at_the_next_apply(host, modules, dry, loss):
+    options = {"name": "a", "job": "true", "user": "alice", "metrics_dir": "/var/lib/node"}
+    [job] = modules.cron_guarded(**options)["jobs"]
+    launch(host, job)
+    before = {key: pytest.approx(float(value), abs=0.01) for key, value in series(host).items()}
+    host.run(loss)
+    assert dry.cron_guarded(**options)["changed"] and modules.cron_guarded(**options)["changed"]
+    assert {key: float(value) for key, value in series(host).items()} == before
+
+
+def test_lost_series_come_back_at_the_next_launch_even_if_it_fails(host, modules):
+    [job] = modules.cron_guarded(name="a", job="exit $CODE", metrics_dir="/var/lib/node")["jobs"]
+    launch(host, job, env={"CODE": "0"})
+    success = sample(host, "last_success_timestamp_seconds")
+    host.run("rm /var/lib/node/*")
+    launch(host, job, env={"CODE": "3"})
+    assert sample(host, "last_success_timestamp_seconds") == pytest.approx(success, abs=0.01)
+
+
+def test_a_job_that_was_always_disabled_sets_off_no_alert(host, modules):
+    options = {"name": "a", "job": "true", "metrics_dir": "/var/lib/node"}
+    modules.cron_guarded(**options, disabled=True)
+    assert series(host) == {} and not modules.cron_guarded(**options, disabled=True)["changed"]
+    modules.cron_guarded(**options)
+    assert sample(host, "last_success_timestamp_seconds") == 0
+
+
+def test_verification_warns_of_a_metrics_file_that_is_missing_or_empty(host, modules):
+    modules.cron_guarded(name="a", job="true", metrics_dir="/var/lib/node")
+    assert modules.problems() == []
+    for loss in ("truncate -s 0", "rm"):
+        host.run(f"{loss} /var/lib/node/*")
+        [problem] = modules.problems()
+        assert problem["kind"] == "no_metrics" and "no alert can fire" in problem["message"]
+        assert modules.cron_guarded(name="a", job="true", metrics_dir="/var/lib/node")["changed"]
+        assert modules.problems() == []

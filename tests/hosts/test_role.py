@@ -5,7 +5,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-import redis
 
 from support.modules import HOLD, Modules, crontab, hold, set_crontab, snapshot
 
@@ -22,6 +21,14 @@ JOBS = [
 ]
 FLEET = {"cronlock_jobs": JOBS, "cronlock_redis_host": "store", "cronlock_redis_password": "hunter2"}
 SYSTEM_REDIS_PY = "/usr/lib/python3/dist-packages/redis"
+SHOWS_ARGUMENTS = """
+from ansible.plugins.callback import CallbackBase
+
+class CallbackModule(CallbackBase):
+    def v2_runner_on_ok(self, result):
+        if result._task.action.startswith("ops.cronlock"):
+            print("arguments:", sorted(result._task_fields["args"].items()))
+"""
 
 
 @pytest.fixture
@@ -54,11 +61,59 @@ def test_the_role_installs_without_showing_the_password_and_uninstalls(host, sto
     assert Modules(host).cron_guarded_verify()["problems"] == []
     set_crontab(host, "@daily solo -port=3000 x\n", "bob")
     assert "/usr/local/bin/solo stays" in playbooks.role(**FLEET, cronlock_state="absent").words
-    assert host.run("ls /usr/local/bin /etc/cronlock.conf", check=False).stdout.split() == ["/usr/local/bin:", "solo"]
+    assert host.run("ls /usr/local/bin").stdout.split() == ["cronctl", "solo"]
+    assert not host.path("/etc/cronlock.conf").exists()
     assert crontab(host) == crontab(host, "alice") == ""
     host.run("crontab -u bob -r")
     playbooks.role(**FLEET, cronlock_state="absent")
     host.run("crontab -r; crontab -u alice -r")
+    assert snapshot(host) == before
+
+
+def test_a_ready_host_gets_one_visit_that_logs_no_password_and_reports_on_the_jobs_alone(host, store, playbooks):
+    host.start_cron()
+    (playbooks.folder / "callback_plugins").mkdir()
+    (playbooks.folder / "callback_plugins/spy.py").write_text(SHOWS_ARGUMENTS)
+    tasks = [
+        {"ansible.builtin.import_role": {"name": "ops.cronlock.cronlock"}},
+        {"ansible.builtin.debug": {"msg": "{{ cronlock_applied.changed }} for {{ cronlock_applied.jobs[1].name }}"}},
+    ]
+    play = [{"hosts": "all", "gather_facts": False, "tasks": tasks}]
+    done = playbooks.run(play, "-vvv", **FLEET)
+    assert "True for mailer" in done.words and "hunter2" not in done.stdout
+    assert "'host': 'store'" in done.words.partition("arguments:")[2]
+    [visit] = [line for line in host.syslog().splitlines() if "Invoked with" in line]
+    assert "cronlock_host" in visit and "hunter2" not in visit
+
+    done = playbooks.run(play, **FLEET, cronlock_config_readers=["bob"])
+    assert "changed=1" in done.words and "False for mailer" in done.words
+
+
+def test_the_password_follows_the_fleet_jobs_and_is_not_blotted_out_of_them(host, store):
+    config = {"settings": {"host": "store"}, "auth": "hunter2"}
+    job = {"name": "hunter2", "job": "true", "guard": "cronlock", "user": "alice"}
+    assert Modules(host).cronlock_host(jobs=[job], config=config)["jobs"][0]["name"] == "hunter2"
+    assert host.run("getent group cronlock").stdout.endswith(":alice\n")
+    Modules(host).cronlock_host(jobs=[job | {"state": "absent"}], config=config)
+    assert host.run("getent group cronlock").stdout.endswith(":\n")
+
+
+def test_module_defaults_for_cron_guarded_reach_the_roles_jobs(host, playbooks):
+    defaults = {
+        "group/ops.cronlock.entries": {"user": "bob", "bin_dir": "/opt/bin", "port_range": "3000-3000"},
+        "ops.cronlock.cron_guarded": {"user": "{{ owner }}", "timeout": 5, "retries": "{{ omit }}", "verify": False},
+    }
+    play = {"hosts": "all", "gather_facts": False, "module_defaults": defaults, "roles": ["ops.cronlock.cronlock"]}
+    variables = {"cronlock_jobs": JOBS[:1], "cronlock_job_defaults": {"timeout": 7}, "cronlock_manage_service": False}
+    playbooks.run([play], owner="alice", cronlock_redis_host="store", cronlock_redis_password="{{ omit }}", **variables)
+    assert "AUTH" not in host.run("cat /etc/cronlock.conf").stdout
+    table = crontab(host, "alice")
+    assert "/opt/bin/solo -port=6" in table and "-timeout=7" in table
+
+
+def test_a_bad_job_is_refused_before_anything_is_installed(host):
+    before = snapshot(host)
+    assert "minute" in Modules(host).refusal("cronlock_host", jobs=[{"name": "a", "job": "true", "minute": 61}])
     assert snapshot(host) == before
 
 
@@ -83,11 +138,12 @@ def test_someone_elses_config_is_used_and_replaced_only_when_asked(host, store, 
 
 
 def wheel_of_installed_redis(folder):
-    """The hosts have no route to an index."""
-    site = Path(redis.__file__).parents[1]
+    """The hosts have no route to an index. Debian's redis-py, unlike the controller's, suits their Python."""
+    site = Path(SYSTEM_REDIS_PY).parent
     with zipfile.ZipFile(folder / "redis-1-py3-none-any.whl", "w") as wheel:
-        for path in [*site.glob("redis/**/*.py"), *site.glob("async_timeout/*.py")]:
-            wheel.write(path, path.relative_to(site))
+        for package in ("redis", "async_timeout", "deprecated", "packaging", "wrapt"):
+            for path in site.glob(f"{package}/**/*.py"):
+                wheel.write(path, path.relative_to(site))
         wheel.writestr("redis-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: redis\nVersion: 1\n")
         wheel.writestr("redis-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         wheel.writestr("redis-1.dist-info/RECORD", "")
@@ -103,6 +159,17 @@ def test_a_host_without_redis_py_is_refused_until_the_role_brings_it(lab, store,
     playbooks.role(**FLEET, **options, cronlock_manage_packages=False)
     assert host.read("/usr/local/bin/cronlock").startswith("#!/usr/local/lib/cronlock/venv/bin/python3")
     assert "changed=0" in playbooks.role(**FLEET, **options).stdout
+
+
+@pytest.mark.system_python
+def test_the_role_falls_back_to_pip_when_the_package_is_not_for_the_guards_python(lab, store, playbooks):
+    # dpkg still has python3-redis, so installing it succeeds and does no good.
+    host = lab.add_host("web1", users=["alice"], sshd=True, hide=[SYSTEM_REDIS_PY])
+    done = playbooks.role(**FLEET, cronlock_redis_py="package", check=False)
+    assert done.returncode and "set cronlock_redis_py to pip" in done.words
+    wheel_of_installed_redis(lab.shared)
+    playbooks.role(**FLEET, cronlock_pip_args=["--no-index", "--find-links=/shared", "redis"])
+    assert host.read("/usr/local/bin/cronlock").startswith("#!/usr/local/lib/cronlock/venv/bin/python3")
 
 
 @pytest.mark.system_python
@@ -139,11 +206,12 @@ def test_the_audit_lists_an_unreachable_host_and_a_wrong_clock(lab, hosts, playb
     done = playbooks.run("audit", check=False)
     report = json.loads((playbooks.folder / "cronlock-audit.json").read_text())
     assert done.returncode, done.stdout
-    assert "web1 unreachable" in done.words and snapshot(hosts[2]) == before
+    assert "1 host unreachable" in done.words and "web1 could not be audited" in done.words
+    assert snapshot(hosts[2]) == before
     assert [(found["kind"], found["hosts"]) for found in report["problems"]] == [
         ("unreachable", ["web1"]),
-        ("clock_skew", ["web2"]),
         ("cron_not_running", ["web2", "web3"]),
+        ("clock_skew", ["web2"]),
     ]
 
 

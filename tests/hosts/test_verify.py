@@ -76,3 +76,9 @@ def test_faults_in_other_peoples_lines_are_warnings(host, modules, job):
         "cron_not_running",
     }
     assert len(found["warnings"]) == 4
+
+
+def test_a_pause_says_that_it_could_not_read_every_table(host, modules, job):
+    host.run("mkfifo /etc/cron.d/pipe")
+    [warning] = modules.cron_guarded_control(name="backup", action="pause")["warnings"]
+    assert "left out: cannot read /etc/cron.d/pipe" in warning

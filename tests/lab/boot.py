@@ -1,15 +1,19 @@
 """A host's first process: builds the root file system, prints its PID, then reaps orphans.
 
 It runs as a script in fresh namespaces, with its settings as JSON in the only argument.
+Everything must be imported at the top, as Python's library may be out of reach once the root has changed.
 """
 
 import ctypes
+import glob
+import grp
 import json
 import os
 import shutil
 import signal
 import socket
 import stat
+import subprocess
 import sys
 from pathlib import Path
 
@@ -32,7 +36,7 @@ EMPTY_FOLDERS = {
 }
 DEVICES = {"null": (1, 3), "zero": (1, 5), "full": (1, 7), "random": (1, 8), "urandom": (1, 9), "tty": (5, 0)}
 # Without systemd's programs, `service` and Ansible both settle on the init scripts.
-ALWAYS_HIDDEN = ["/etc/cronlock.conf", "/etc/cron.allow", "/etc/cron.deny", "/usr/bin/systemctl", "/bin/systemctl"]
+ALWAYS_HIDDEN = ["/etc/cronlock.conf", "/etc/cron.allow", "/usr/bin/systemctl", "/bin/systemctl"]
 SENDMAIL = """#!/bin/sh
 # One write for each message, so that simultaneous jobs do not interleave.
 { cat; echo; } | dd bs=16M iflag=fullblock status=none >>/var/log/mail
@@ -73,8 +77,8 @@ def link(path, target):
     os.symlink(target, path)
 
 
-def enter_overlay(stage):
-    """Make the root a copy-on-write view of the machine's, with all changes kept in memory."""
+def enter_overlay(system_root, stage):
+    """Make the root a copy-on-write view of system_root, with all changes kept in memory."""
     mount("tmpfs", stage, "tmpfs")
     for name in ("upper", "work", "root"):
         os.mkdir(f"{stage}/{name}")
@@ -84,7 +88,7 @@ def enter_overlay(stage):
         os.chmod(upper, mode)
         os.setxattr(upper, "trusted.overlay.opaque", b"y")
     root = f"{stage}/root"
-    mount("overlay", root, "overlay", options=f"lowerdir=/,upperdir={stage}/upper,workdir={stage}/work")
+    mount("overlay", root, "overlay", options=f"lowerdir={system_root},upperdir={stage}/upper,workdir={stage}/work")
     os.mkdir(root + MACHINE)
     call("pivot_root", root, root + MACHINE)
     os.chdir("/")
@@ -152,17 +156,30 @@ def set_identity(name, timezone):
     link("/etc/localtime", zone)
 
 
+def replace_cronie(package):
+    """Install another of Debian 13's crons, without starting it. systemd-cron has to do without systemd."""
+    [archive] = glob.glob(f"/var/cache/crons/{package}_*.deb")  # Path.glob imports late, from Python 3.15.
+    write("/usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n", 0o755)
+    subprocess.run(["dpkg", "--purge", "cronie"], check=True)
+    subprocess.run(["dpkg", "--install", "--force-depends", "--force-unsafe-io", archive], check=True)
+    remove("/usr/sbin/policy-rc.d")
+
+
 def prepare_cron():
-    os.mkdir(CRONTAB_SPOOL)
-    os.chown(CRONTAB_SPOOL, 0, os.stat("/usr/bin/crontab").st_gid)
+    os.makedirs(CRONTAB_SPOOL, exist_ok=True)
+    os.chown(CRONTAB_SPOOL, 0, grp.getgrnam("crontab").gr_gid)
     os.chmod(CRONTAB_SPOOL, 0o1730)
+    write("/etc/cron.deny", "")  # Without it, cronie lets only root use `crontab`.
     write("/etc/crontab", "SHELL=/bin/sh\n")
     write("/usr/sbin/sendmail", SENDMAIL, 0o755)
     write("/var/log/mail", "", 0o666)
+
+
+def connect_clock(cron_service):
     # The daemon gets its clock from the init script. It hides LD_PRELOAD from jobs, so they get theirs from PAM.
     write("/etc/lab-clock", "")
-    write("/etc/default/cron", "set -a\n. /etc/lab-clock\nset +a\n")
-    append("/etc/pam.d/cron", "session required pam_env.so envfile=/etc/lab-clock\n")
+    write(f"/etc/default/{cron_service}", "set -a\n. /etc/lab-clock\nset +a\n")
+    append(f"/etc/pam.d/{cron_service}", "session required pam_env.so envfile=/etc/lab-clock\n")
 
 
 def become_init(outside_pid):
@@ -175,14 +192,18 @@ def become_init(outside_pid):
     os.execv("/sbin/init", ["init", "infinity"])
 
 
-def boot(name, users, timezone, hide, shown, python, shared, stage):
+def boot(name, users, timezone, hide, shown, python, shared, stage, system_root, replacement, cron_service):
     outside_pid = os.readlink("/proc/self")
     os.umask(0o022)
-    enter_overlay(stage)
+    enter_overlay(system_root, stage)
     mount_kernel_folders()
     set_identity(name, timezone)
     add_users(users)
+    if replacement:
+        replace_cronie(replacement)
     prepare_cron()
+    if cron_service:
+        connect_clock(cron_service)
     os.makedirs("/shared", exist_ok=True)
     mount(MACHINE + shared, "/shared", flags=MS_BIND)
     for path, real_path in shown:

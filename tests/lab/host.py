@@ -1,6 +1,7 @@
 """One host of a lab: its commands, files, cron and network faults."""
 
 import os
+import quopri
 import shutil
 import signal
 import subprocess
@@ -32,10 +33,11 @@ class CommandFailed(subprocess.CalledProcessError):
 class Host:
     """Made by Lab.add_host."""
 
-    def __init__(self, lab, name, address, timezone, pid, unshare):
+    def __init__(self, lab, name, address, timezone, system, pid, unshare):
         self.name = name
         self.address = address
         self.timezone = timezone
+        self.system = system
         self.pid = pid
         self.alive = True
         self.clock_env = {}
@@ -137,7 +139,11 @@ class Host:
         return self.read("/var/log/syslog")
 
     def mail(self):
-        return self.read("/var/log/mail")
+        """All that cron has mailed, as its reader would see it."""
+        sent = self.read("/var/log/mail")
+        if "Content-Transfer-Encoding: quoted-printable" in sent:
+            return quopri.decodestring(sent.encode(**TEXT)).decode(**TEXT)
+        return sent
 
     # Cron
 
@@ -163,12 +169,15 @@ class Host:
         """Start cron, or start it afresh on another clock."""
         if busybox and (speed, skew, start_at) != (1, 0, None):
             raise ValueError("busybox is linked statically, so its clock cannot be faked")
+        if not busybox and not self.system.cron_service:
+            raise ValueError(f"{self.name} has no cron daemon to start")
         self.stop_cron()
         self.set_clock(speed, skew, start_at)
-        greeting = "crond (busybox" if busybox else "@reboot jobs"
+        greeting = "crond (busybox" if busybox else self.system.cron_greeting
         earlier = self.syslog().count(greeting)
         daemon = f"start-stop-daemon --start --background --make-pidfile --pidfile {CRON_PID_FILE} --startas"
-        self.run(f"{daemon} /bin/busybox -- crond -f -S" if busybox else "/etc/init.d/cron start")
+        init_script = f"/etc/init.d/{self.system.cron_service}"
+        self.run(f"{daemon} /bin/busybox -- crond -f -S" if busybox else f"{init_script} start")
         wait_for(lambda: self.syslog().count(greeting) > earlier, f"cron on {self.name}")
 
     def stop_cron(self):
@@ -182,8 +191,8 @@ class Host:
 
     # Servers and faults
 
-    def start_redis(self, *config_arguments, port=6379, sentinel=False):
-        return HostRedis(self, port, [*config_arguments, *(["--sentinel"] if sentinel else [])]).start()
+    def start_redis(self, *config_arguments, port=6379, sentinel=False, env=None):
+        return HostRedis(self, port, [*config_arguments, *(["--sentinel"] if sentinel else [])], env).start()
 
     def block(self, other):
         """Drop all packets to and from another host or an address."""

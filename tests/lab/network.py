@@ -13,6 +13,7 @@ from lab.clock import Clock
 from lab.host import Host
 from lab.namespaces import configure_network, popen_inside
 from lab.shown import host_python, shown_paths
+from lab.systems import system_named
 from lab.waiting import wait_for
 
 # The inner shell owns the bridge and the PID namespace around all hosts. It ends when its stdin closes, which
@@ -62,14 +63,19 @@ class Lab:
         self._switch.stdout.close()
         self._switch.wait()
 
-    def add_host(self, name, users=(), timezone="UTC", sshd=False, hide=()):
-        """Boot a host. A name that was used before gets its old address, and a fresh disk."""
+    def add_host(self, name, users=(), timezone="UTC", sshd=False, hide=(), system=None):
+        """Boot a host. A name that was used before gets its old address, and a fresh disk.
+
+        It has the machine's own packages, unless system names one of lab.systems.
+        """
         if name in self.hosts:
             raise ValueError(f"the lab already has a host named {name}")
-        pid, unshare = self._boot(name=name, users=list(users), timezone=timezone, hide=[str(each) for each in hide])
+        system = system_named(system)
+        hide = [str(each) for each in hide]
+        pid, unshare = self._boot(system, name=name, users=list(users), timezone=timezone, hide=hide)
         is_new = name not in self._addresses
         address = self._addresses.setdefault(name, f"192.0.2.{len(self._addresses) + 1}")
-        host = self.hosts[name] = Host(self, name, address, timezone, pid, unshare)
+        host = self.hosts[name] = Host(self, name, address, timezone, system, pid, unshare)
         self._plug_in(host)
         for peer in self.hosts.values():
             if peer is host or is_new:
@@ -93,8 +99,10 @@ class Lab:
         ssh.write_inventory(self.folder, Path(path), self.hosts.values(), groups or {}, variables)
         return path
 
-    def _boot(self, **settings):
-        settings.update(shown=shown_paths(), python=host_python(), shared=str(self.shared))
+    def _boot(self, system, **settings):
+        settings.update(system_root=system.root(), replacement=system.replacement, cron_service=system.cron_service)
+        python = None if system.is_debian_13 else host_python()
+        settings.update(shown=shown_paths(), python=python, shared=str(self.shared))
         settings.update(stage=str(self.folder / "stage"))
         argv = ["unshare", "--mount", "--uts", "--ipc", "--net", "--pid", "--fork", "--kill-child"]
         argv += [sys.executable, "-IS", Path(__file__).with_name("boot.py"), json.dumps(settings)]

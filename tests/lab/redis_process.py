@@ -74,14 +74,14 @@ class RedisProcess:
 class HostRedis(RedisProcess):
     """A server or sentinel that the other hosts of the lab can reach."""
 
-    def __init__(self, host, port, arguments):
-        self._host = host
+    def __init__(self, host, port, arguments, env=None):
+        self._host, self._env = host, env
         self._folder_on_host = f"/run/redis-{port}"
         super().__init__(host.path(self._folder_on_host), port, ["--protected-mode", "no", *arguments])
         self.folder.mkdir(exist_ok=True)
 
     def _launch(self, argv, **options):
-        return self._host.spawn(argv, cwd=self._folder_on_host, **options)
+        return self._host.spawn(argv, env=self._env, cwd=self._folder_on_host, **options)
 
     def _is_ready(self):
         # A PING would need to know about passwords and TLS.

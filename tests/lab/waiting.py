@@ -5,11 +5,11 @@ import time
 
 def wait_for(condition, what, timeout=30):
     """Return the first truthy value of condition(), or raise TimeoutError naming what was awaited."""
-    deadline = time.monotonic() + timeout
-    pause = 0.002
+    began = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - began
+        if waited > timeout:
             raise TimeoutError(f"waited {timeout} s for {what}")
-        time.sleep(pause)
-        pause = min(pause * 1.5, 0.05)
+        # Many conditions start a process, so a long wait asks less often.
+        time.sleep(min(0.002 + waited / 5, 0.2))
     return value

@@ -1,6 +1,6 @@
 import pytest
+from ansible_collections.ops.cronlock.plugins.module_utils._core.keys import default_key
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.dialect import BUSYBOX, CRONIE, DEBIAN
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.keys import default_key
 from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
 
 from support.planning import PaperHost, adopt, problems_in, restore
@@ -29,7 +29,7 @@ def test_only_the_command_of_an_enabled_line_changes():
 
 def test_a_hand_written_solo_line_keeps_its_port_and_flags_and_is_guarded_whole():
     [entry] = adopted("* * * * * cd /srv && /opt/solo -port=3000 -sleep=2 dump | gzip > f\n")
-    assert (entry.port, entry.sleep, adopted("@daily solo -port=1 -timeout=9 x\n")[0].timeout) == (3000, "2", "9")
+    assert (entry.port, entry.sleep, adopted("@daily solo -port=1 -timeout=9 x\n")[0].timeout) == (3000, 2, 9)
     assert entry.command == "cd /srv && /usr/bin/env dump | gzip > f"
     assert adopted("* * * * * solo -port=3000 'a; b'\n")[0].command == "/bin/sh -c 'a; b'"
 
@@ -92,6 +92,7 @@ def test_exclusive_spares_an_adopted_line_and_a_task_can_take_it_over():
         (DEBIAN, "@daily dump\nFOO=\n", "cron does not run it"),
         (DEBIAN, "@daily pgrep -f worker || worker\n", "process list"),
         (DEBIAN, "@daily nice solo -port=3000 dump\n", "started by another program"),
+        (DEBIAN, "@daily doas -u app solo -port=3000 dump\n", "started by another program"),
         (DEBIAN, "@daily solo -port=$P dump\n", "no fixed port"),
         (DEBIAN, "@daily solo -port=3000 -timeout=1m dump\n", "-timeout=1m"),
         (DEBIAN, "@daily solo -port=3000 a\n@daily solo -port=3000 b\n", "would share port 3000"),
@@ -100,10 +101,11 @@ def test_exclusive_spares_an_adopted_line_and_a_task_can_take_it_over():
         (DEBIAN, "@daily . /srv/env; cronlock dump\n", "'.' runs before its guard"),
         (DEBIAN, "@daily CRONLOCK_DB=$N cronlock dump\n", "only a shell"),
         (DEBIAN, "@daily test -f /data && cronlock dump\n", "'test' runs before its guard"),
-        (DEBIAN, "@daily sleep 30; solo -port=3000 dump\n", "'sleep' runs before its guard"),
+        (DEBIAN, "@daily sleep $N; solo -port=3000 dump\n", "'sleep' runs before its guard"),
         (DEBIAN, "@daily solo -port=3000 -timeout=9 dump || alert\n", "timeout would grow"),
         (DEBIAN, "CRONLOCK_TIMEOUT=9\n@daily cronlock dump || alert\n", "timeout would grow"),
         (DEBIAN, "* * * * * CRONLOCK_GRACE=3600 cronlock dump\n", "spaces out its runs"),
+        (DEBIAN, "* * * * * sleep 58; cronlock dump\n", "until its next tick"),
         (CRONIE, "@daily -n dump\n", "option to cronie"),
         (CRONIE, "1~5 * * * * cronlock dump\n", "ticks"),
         (BUSYBOX, "@daily dump # nightly\n", "'#'"),
@@ -113,3 +115,85 @@ def test_a_line_that_cannot_be_adopted_safely_stays_with_its_reason(dialect, tex
     host = PaperHost({"root": text}, dialect)
     assert reason in adopt(host, "root").skipped[0][1]
     assert host.texts["root"] == text
+
+
+@pytest.mark.parametrize(
+    ("line", "before", "inside", "after", "seconds"),
+    [
+        ("sleep 45; dump", "sleep 45; ", "dump", "", 45),
+        ("/bin/sleep 2m&&dump 'a'; b%input", "/bin/sleep 2m&&", r"dump '\''a'\''; b", "%input", 120),
+        ("( sleep 0.5 ; dump >log )", "( sleep 0.5 ; ", "dump >log ", ")", 0.5),
+        ("sleep 5; solo -port=3000 dump", "sleep 5; ", "/usr/bin/env dump", "", 5),
+        ("sleep $((RANDOM / 99)); dump", "", "sleep $((RANDOM / 99)); dump", "", 0),
+        ("(sleep 5; dump) >log", "", "(sleep 5; dump) >log", "", 0),
+        ("(sleep 5; a); (b)", "", "(sleep 5; a); (b)", "", 0),
+        ("sleep 5 & dump", "", "sleep 5 & dump", "", 0),
+    ],
+)
+def test_a_fixed_leading_sleep_stays_in_front_of_the_guard(line, before, inside, after, seconds):
+    adopted(f"* * * * * {line}\n")
+    host = PaperHost({"root": f"* * * * * {line}\n"})
+    [row] = adopt(host, "root").table.rows
+    assert row.written.startswith(f"{before}/usr/local/bin/solo ") and row.written.endswith(f" -c '{inside}'{after}")
+    assert row.delay.seconds == seconds and row.without_delay.startswith("/usr/local/bin/solo ")
+
+
+def locks_of(*lines, **options):
+    return [(entry.name, entry.lock) for entry in adopted("".join(f"{line}\n" for line in lines), **options)]
+
+
+def test_lines_that_differ_only_in_their_sleep_are_the_job_that_has_none():
+    [alone] = locks_of("* * * * * poll")
+    assert locks_of("* * * * * sleep 20; poll", "* * * * * poll", "* * * * * (sleep 40 && poll)") == [alone] * 3
+    by_hand = locks_of("* * * * * solo -port=3000 poll", "* * * * * sleep 30; solo -port=3000 poll")
+    assert [lock.port for name, lock in by_hand] == [3000, 3000]
+
+
+@pytest.mark.parametrize("between", [[], ["DB=b"]])
+def test_pairs_that_run_side_by_side_have_a_lock_each(between):
+    pair = ["* * * * * poll", "* * * * * sleep 30; poll"]
+    first, its_partner, second, second_partner = locks_of(*pair, *between, *pair)
+    assert (first, second) == (its_partner, second_partner) and first[1] != second[1]
+
+
+@pytest.mark.parametrize("first", ["sleep", r"\* poll"])
+def test_the_second_line_of_a_pair_joins_the_one_that_is_adopted(first):
+    host = PaperHost({"root": "* * * * * poll\n* * * * * sleep 30; poll\n"})
+    [earlier] = [row.entry for row in adopt(host, "root", match=first).table.rows if row.entry]
+    assert {(row.name, row.entry.port) for row in adopt(host, "root").table.rows} == {(earlier.name, earlier.port)}
+
+
+def test_a_sleep_that_was_adopted_inside_its_guard_stays_there_and_shares_with_none():
+    released = (
+        "* * * * * /usr/local/bin/solo -port=62001 -name=poll-d4494d30 -adopted -silent $SHELL -c 'sleep 30; poll'\n"
+    )
+    assert adopted("* * * * * sleep 30; poll\n")[0].name == "poll-d4494d30"
+    host = PaperHost({"root": released + "* * * * * poll\n"})
+    assert adopt(host, "root").table.rows[1].entry.port != 62001 and host.texts["root"].startswith(released)
+    assert [problem.kind for problem in problems_in(host)] == ["two_locks"]
+    restore(host, "root")
+    assert host.texts["root"] == "* * * * * sleep 30; poll\n* * * * * poll\n"
+
+
+def test_under_cronlock_a_sleep_is_adopted_but_a_pair_is_not():
+    assert adopted("* * * * * sleep 30; poll\n", guard="cronlock")[0].key == "poll-d4494d30"
+    host = PaperHost({"root": "* * * * * poll\n* * * * * sleep 30; poll\n"})
+    assert ["once for each tick" in reason for row, reason in adopt(host, "root", guard="cronlock").skipped] == [
+        True
+    ] * 2
+
+
+def test_a_long_sleep_is_not_given_metrics_that_would_call_it_overdue():
+    host = PaperHost({"root": "@daily sleep 30; a\n@daily sleep 30m; b\n"})
+    [(row, reason)] = adopt(host, "root", metrics_dir="/m").skipped
+    assert row.index == 1 and "overdue" in reason
+
+
+@pytest.mark.parametrize(("had", "wanted"), [("solo", "cronlock"), ("cronlock", "solo")])
+def test_a_line_under_the_other_guard_is_reported_if_the_task_names_one(had, wanted):
+    host = PaperHost({"root": "@daily dump\n@daily solo -port=3000 report\n"})
+    once = adopt(host, "root", guard=had).table.text
+    assert adopt(host, "root", guard=wanted).skipped == []
+    [(row, reason)] = adopt(host, "root", guard=wanted, names_its_guard=True).skipped
+    assert row.index == 0 and f"state: absent, and then adopt it with guard: {wanted}" in reason
+    assert host.texts["root"] == once

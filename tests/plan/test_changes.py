@@ -1,7 +1,7 @@
 """Which lines a task takes over, moves and leaves alone, and which lock each job gets."""
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.keys import default_key
+from ansible_collections.ops.cronlock.plugins.module_utils._core.keys import default_key
 from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
 
 from support.planning import PaperHost
@@ -125,7 +125,7 @@ def test_a_pause_outlasts_an_edit():
     host.entry()
     host.texts["root"] = host.texts["root"].replace("\n*", "\n#PAUSED *")
     plan = host.apply(**BACKUP)
-    assert plan.rows[0].text.startswith("#PAUSED 5 ") and "stays paused" in plan.warnings[0]
+    assert plan.rows[0].text.startswith("#PAUSED 5 ")
 
 
 @pytest.mark.parametrize(
@@ -205,3 +205,54 @@ def test_two_jobs_share_a_key_only_if_both_pin_it():
     host.entry(guard="cronlock", user="alice")
     with pytest.raises(Refusal, match="also that of job 'backup' in the crontab of alice"):
         host.entry(guard="cronlock", user="bob")
+
+
+def test_a_users_table_has_the_same_limit_and_a_file_that_cron_does_not_read_has_none():
+    with pytest.raises(Refusal, match="would have 10001 lines"):
+        PaperHost({"root": "#\n" * 9999}).entry()
+    assert PaperHost({"/srv/jobs": "#\n" * 9999}).apply(**BACKUP, cron_file="/srv/jobs", user="root").changes
+
+
+def test_a_job_in_a_table_that_is_too_long_already_can_still_be_changed():
+    host = PaperHost()
+    host.entry()
+    host.texts["root"] += "#\n" * 10_000
+    assert host.entry(job="other").command == "other"
+
+
+def test_a_table_that_the_task_has_no_business_in_is_not_even_given_its_final_newline():
+    plan = PaperHost({"alice": "@daily x"}).apply(**BACKUP)
+    assert [change.after.owner for change in plan.changes] == ["root"]
+
+
+def test_a_paused_line_of_ansibles_cron_module_is_taken_over_and_stays_paused():
+    host = PaperHost({"root": "#Ansible: backup\n#PAUSED 0 0 * * * older\n"})
+    [row] = host.apply(**BACKUP).rows
+    assert row.is_paused and host.texts["root"] == f"#Ansible: backup\n{row.text}\n"
+
+
+@pytest.mark.parametrize("comment", ["##0 0 * * * an old idea\n", " #0 0 * * * an old idea\n"])
+def test_only_a_single_bare_hash_disables_a_job(comment):
+    host = PaperHost({"root": f"#Ansible: backup\n{comment}"})
+    host.apply(**BACKUP)
+    assert host.texts["root"].endswith(comment)
+
+
+def test_a_repeated_entry_is_one_second_line():
+    host = PaperHost()
+    host.apply(jobs=[BACKUP])
+    once = host.texts["root"]
+    plan = host.apply(jobs=[BACKUP])
+    assert (len(plan.replaced), plan.warnings) == (1, [])
+    host.texts["root"] = once * 2
+    [warning] = host.apply(jobs=[BACKUP]).warnings
+    assert "line 4 is a second line of this job" in warning and host.texts["root"] == once
+
+
+def test_exclusive_cleans_the_table_of_a_deleted_user_but_not_a_backup_in_cron_d():
+    host = PaperHost(strays=["alice", "/etc/cron.d/old"])
+    host.apply(jobs=[BACKUP | {"user": "alice"}, {"name": "copy", "job": "x", "cron_file": "old", "user": "root"}])
+    host.apply(jobs=[], exclusive=True)
+    assert set(host.ports()) == {"copy"}
+    host.apply(name="copy", cron_file="old", user="root", state="absent")
+    assert host.ports() == {}

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._crontab.dialect import CRONIE
+from ansible_collections.ops.cronlock.plugins.module_utils._crontab.dialect import BUSYBOX, CRONIE, DEBIAN
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.secrets import redacted_table
 
-from support.planning import PaperHost, problems_in
+from support.planning import PaperHost, adopt, problems_in
 
 
 def kinds(host):
@@ -134,3 +136,49 @@ def test_our_entry_saved_with_crlf_is_an_error_that_the_task_repairs():
 )
 def test_what_looks_like_a_password_is_hidden(line):
     assert "hunter2" not in redacted_table(line) and "********" in redacted_table(line)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "expected"),
+    [("0 0 * * mon~fri", []), ("-~ 0 * * *", []), ("-@reboot", []), ("0 0 * * sat-sun", [("warning", "bad_line")])],
+)
+def test_what_some_cronie_runs_is_no_error(schedule, expected):
+    line = f"{schedule} /usr/local/bin/solo -port=62000 -name=a -adopted -silent $SHELL -c 'x'\n"
+    assert kinds(PaperHost({"root": line}, CRONIE)) == expected
+
+
+def test_an_entry_whose_command_starts_with_cronies_option_is_an_error():
+    line = "@daily /usr/local/bin/solo -port=62000 -name=a -set=default -silent $SHELL -c '-n dump'\n"
+    assert kinds(PaperHost({"root": line}, CRONIE)) == [("error", "bad_line")]
+
+
+@pytest.mark.parametrize(("minutes", "expected"), [(5, []), (6, [("error", "wrong_ticks")])])
+def test_a_random_delay_must_fit_between_a_fleet_jobs_ticks(minutes, expected):
+    for host in (
+        PaperHost({"root": f"RANDOM_DELAY={minutes}\n"}, CRONIE),
+        PaperHost(dialect=replace(CRONIE, random_delay=str(minutes))),
+    ):
+        plan = host.apply(name="a", job="x", schedule="0,5 * * * *", guard="cronlock")
+        assert kinds(host) == expected and len(plan.warnings) == len(expected)
+    line = PaperHost({"root": f"RANDOM_DELAY={minutes}\n0,5 * * * * x\n"}, CRONIE)
+    assert len(adopt(line, "root", guard="cronlock").skipped) == len(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "dialect", "is_alarm"),
+    [
+        ("CRON_TZ=Asia/Tokyo\n0 9 * * * x\n", DEBIAN, True),
+        ('CRON_TZ = "Asia/Tokyo"\n@daily x\n', BUSYBOX, True),
+        ("CRON_TZ=Asia/Tokyo\n0 9 * * * x\n", CRONIE, False),
+        ("0 9 * * * x\nCRON_TZ=Asia/Tokyo\n#0 9 * * * y\n@reboot z\n*/5 * * * * w\n", DEBIAN, False),
+        ('#CRON_TZ=Asia/Tokyo\nCRON_TZ=""\n0 9 * * * x\n', DEBIAN, False),
+    ],
+)
+def test_a_cron_tz_is_a_warning_where_it_fails_to_move_a_job(text, dialect, is_alarm):
+    assert kinds(PaperHost({"root": text}, dialect)) == [("warning", "zone_ignored")] * is_alarm
+
+
+def test_a_job_with_its_own_timezone_needs_no_cron_tz():
+    host = PaperHost({"root": "CRON_TZ=Asia/Tokyo\n"})
+    host.entry(hour=9, minute=0, timezone="Asia/Tokyo")
+    assert kinds(host) == []

@@ -1,49 +1,21 @@
-"""The audit's comparisons, its page, and the warnings before a rollout."""
-
-from html.parser import HTMLParser
+"""The audit's comparisons and the warnings before a rollout."""
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet import gaps, page, report, summary, timeline
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet import gaps, page, report
+from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.lines import read_lines
+from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.rehearsal import Wanted
+from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.timeline import Cell, Peak, Timeline
 
-NOW = 1_780_315_200  # 12:00 UTC
-LINE = {
-    "name": "",
-    "user": "root",
-    "schedule": "0 8 * * *",
-    "command": "mail",
-    "file": "/var/spool/cron/root",
-    "line": 1,
-    "enabled": True,
-    "paused": False,
-    "next_run": None,
-    "timezone": "UTC",
-    "utc_offsets": [0, 0],
-    "uses_flock": False,
-}
-MAILER = {
-    **LINE,
-    "name": "mailer",
-    "guard": "cronlock",
-    "key": "mailer",
-    "kind": "managed",
-    "running": False,
-    "last_run": None,
-    "redis": "db:6379, db 0, prefix cronlock.",
-    "redis_server": "id1",
-    "redis_error": "",
-}
+from support.answers import LINE, MAILER, NOW, RAN, answer, audit_of
 
 
-def answer(*jobs, offset=0, slack=0.5):
-    return {
-        "jobs": [job for job in jobs if "guard" in job],
-        "unguarded": [job for job in jobs if "guard" not in job],
-        "host": {"clock_offset": [offset - slack, offset + slack]},
-    }
+def findings(**results):
+    return [(problem.severity, problem.kind, problem.hosts) for problem in audit_of(**results).problems]
 
 
-def findings(**hosts):
-    return [(found["severity"], found["kind"], found["hosts"]) for found in report.build(hosts, NOW, 5)["problems"]]
+def gaps_in(wanted, **results):
+    return gaps.find_gaps(wanted, read_lines(results), ArgumentSpecValidator)
 
 
 @pytest.mark.parametrize(
@@ -56,6 +28,12 @@ def findings(**hosts):
         ({**MAILER, "schedule": "0 9 * * *"}, "schedule_differs"),
         ({**MAILER, "timezone": "Europe/London", "utc_offsets": [0, 3600]}, "timezone_differs"),
         ({**MAILER, "command": "mail -v"}, "command_differs"),
+        ({**MAILER, "catch_up": 3600.0}, "catch_up_differs"),
+        ({**MAILER, "rerun_if_lost": True}, "rerun_if_lost_differs"),
+        ({**MAILER, "retries": 2}, "retries_differs"),
+        ({**MAILER, "retry_delay": 0.5}, "retry_delay_differs"),
+        ({**MAILER, "lock_group": "db"}, "lock_group_differs"),
+        ({**MAILER, "release_on_exit": True}, "release_on_exit_differs"),
         ({**MAILER, "redis_server": "", "redis_error": "no answer"}, "redis_down"),
         (LINE, "unguarded_somewhere"),
         ({**LINE, "name": "mailer", "command": "older"}, "unguarded_somewhere"),
@@ -69,6 +47,17 @@ def test_the_odd_host_is_found(odd, kind):
 def test_other_words_for_the_same_thing_are_no_difference():
     alias = {**MAILER, "schedule": "@daily", "timezone": "Etc/UTC", "redis": "10.0.0.1:6379, db 0, prefix cronlock."}
     assert findings(a=answer({**MAILER, "schedule": "0 0 * * *"}), b=answer(alias)) == []
+    assert findings(a=answer(MAILER), b=answer({**MAILER, "schedule": "00 08 * * *", "retry_delay": 30.0})) == []
+
+
+@pytest.mark.parametrize("state", ["missed", "lost"])
+def test_a_run_that_a_fleet_job_owes_is_one_error_however_each_host_words_it(state):
+    hosts = {host: answer({**MAILER, "state": state, "state_reason": f"as {host} sees it"}) for host in "ab"}
+    assert findings(**hosts) == [("error", state, ["a", "b"])]
+    solo = {**MAILER, "guard": "solo", "redis": "", "state": state, "state_reason": "cron slept"}
+    audit = audit_of(a=answer(solo))
+    assert [problem.message for problem in audit.problems] == [f"job 'mailer' is {state}: cron slept"]
+    assert f'<span class="badge {state}">' in page.render(audit)
 
 
 def test_two_jobs_that_share_a_key_or_a_command_stay_two():
@@ -93,40 +82,112 @@ def test_skew_is_told_from_a_slow_connection_and_from_the_controllers_own():
 
 def test_the_timeline_follows_each_hosts_zone():
     tokyo = {**LINE, "utc_offsets": [9 * 3600] * 2}
-    assert timeline.starts_per_minute([LINE, LINE, tokyo, {**LINE, "enabled": False}], NOW + 59) == {
-        20 * 60: 2,
-        11 * 60: 1,
+    hosts = audit_of(a=answer(LINE, LINE), b=answer(tokyo, {**LINE, "enabled": False})).hosts
+    timeline = Timeline(hosts, NOW + 59)
+    assert [cell for cell in timeline.total_cells() if cell.starts] == [Cell("23:00", 1), Cell("08:00", 2)]
+
+
+def test_minutes_that_start_the_same_jobs_are_one_peak():
+    twice_a_day = {**LINE, "schedule": "7 6,18 * * *"}
+    hosts = audit_of(a=answer(twice_a_day, {**twice_a_day, "command": "dump"}), b=answer(twice_a_day, LINE)).hosts
+    assert Timeline(hosts, NOW).peaks() == [Peak(("mail", "dump"), 3, most_on_one_host=2, times=["18:07", "06:07"])]
+
+
+def test_a_fleet_job_gathers_its_copies_by_name_key_and_command():
+    nameless = {**MAILER, "name": "", "kind": "hand_written"}
+    [job] = audit_of(
+        a=answer({**nameless, "key": "9a31"}),
+        b=answer(MAILER),
+        c=answer({**MAILER, "key": "other", "command": "mail -v"}),
+        d=answer({**nameless, "key": "other", "command": "mail -q"}),
+        e=answer({**LINE, "name": "mailer"}),
+    ).fleet_jobs
+    assert (job.label, job.hosts) == ("mailer", ["a", "b", "c", "d"])
+    assert [line.host for line in job.outside_lock] == ["e"]
+
+
+def test_in_a_tie_both_sides_are_named():
+    [problem] = audit_of(a=answer(MAILER), b=answer({**MAILER, "key": "other"})).problems
+    assert problem.hosts == ["a", "b"]
+    assert problem.message == "fleet job 'mailer' differs in key, so each key runs it once: 'mailer' on a; 'other' on b"
+
+
+@pytest.mark.parametrize(
+    ("changes", "state"),
+    [
+        ({}, "not run yet"),
+        *(({"state": state}, state) for state in ("ok", "failing", "running", "waiting", "stuck", "missed", "lost")),
+        *(({"state": state}, state) for state in ("unknown", "disabled", "paused")),
+    ],
+)
+def test_the_json_has_each_jobs_state_and_all_that_its_host_said(changes, state):
+    job = {**MAILER, **changes, "unheard_of": [1]}
+    result = answer(job, LINE)
+    result["host"]["unheard_of"] = 2
+    assert report.as_json(audit_of(a=result))["hosts"] == {
+        "a": {**result["host"], "jobs": [{**job, "state": state}], "unguarded": [{**LINE, "state": "unguarded"}]}
     }
 
 
-def test_job_text_stays_text():
-    markup = "\"'><script>x</script><img src=x>{{ 7*7 }}\x1b[2J"
-    job = {**MAILER, **dict.fromkeys(("name", "command", "key", "user", "file"), markup)}
-    audit = report.build({markup: answer(job, {**LINE, "command": markup}), "lost": {"msg": markup}}, NOW, 5)
-    tags, texts = set(), []
-    parser = HTMLParser()
-    parser.handle_starttag = lambda tag, attributes: tags.update([tag, *(name for name, _ in attributes)])
-    parser.handle_data = texts.append
-    parser.feed(page.render(audit))
-    assert markup in texts and not tags & {"script", "img", "src", "link"}
-    assert "\x1b" not in summary.render(audit)
+def test_a_job_whose_lock_could_not_be_looked_at_is_not_ok():
+    blind = {**MAILER, "redis": "", "redis_error": "its config file exits", "last_run": RAN, "state": "unknown"}
+    assert findings(a=answer(MAILER), b=answer(blind)) == [("warning", "unknown", ["b"])]
+    assert audit_of(b=answer(blind)).hosts[0].guarded[0].state.value == "unknown"
 
 
-LISTED = [{"name": "mailer", "job": "mail", "guard": "cronlock", "minute": 0, "hour": 8}]
+def test_a_host_that_was_not_verified_is_not_clean():
+    unverified = answer()
+    del unverified["problems"]
+    assert findings(a=answer(), b=unverified) == [("warning", "unverified", ["b"])]
+
+
+LISTED = {"name": "mailer", "job": "mail", "guard": "cronlock", "minute": 0, "hour": 8}
 
 
 @pytest.mark.parametrize(
     ("listed", "answered", "warning"),
     [
         ([], answer(LINE), "will stay unguarded on b"),
-        (LISTED, answer(LINE), "runs unguarded on b until the rollout gets there"),
-        (LISTED, answer({**LINE, "schedule": "0 9 * * *"}), "unguarded twin on b"),
-        (LISTED, {"msg": "no route"}, "on b, which did not answer"),
-        (LISTED, None, "on b, which this rollout leaves out"),
-        (LISTED, answer(MAILER), None),
+        ([LISTED | {"guard": "solo"}], answer(LINE), "will stay unguarded on b"),
+        ([LISTED | {"state": "absent"}], answer({**LINE, "name": "mailer", "line": 2}), "runs unguarded on b until"),
+        ([LISTED], answer(LINE), "runs unguarded on b until the rollout gets there"),
+        ([LISTED], answer({**LINE, "schedule": "00 08 * * *"}), "runs unguarded on b until"),
+        ([LISTED], answer(LINE, {**LINE, "line": 2}), "runs unguarded on b until"),
+        ([LISTED], answer({**LINE, "schedule": "0 9 * * *"}), "unguarded twin on b"),
+        ([LISTED | {"hour": 25}], answer(LINE), "on b, where the role will refuse cronlock_jobs: job 'mailer'"),
+        ([LISTED], {"msg": "no route"}, "on b, which did not answer"),
+        ([], {"msg": "no route"}, "on b, which did not answer"),
+        ([LISTED], answer(MAILER), None),
         ([], answer({**LINE, "command": "other"}), None),
     ],
 )
 def test_a_rollout_says_where_a_fleet_job_stays_unguarded(listed, answered, warning):
-    found = gaps.find_gaps({"a": LISTED, "b": listed}, {"a": answer()} | ({"b": answered} if answered else {}))
+    wanted = {"a": Wanted([LISTED]), "b": Wanted(listed)}
+    found = gaps_in(wanted, a=answer(), b=answered)
     assert [warning in text and "'mailer'" in text for text in found] == ([True] if warning else [])
+
+
+def test_a_rollout_knows_a_fleet_job_whose_guard_and_hour_are_defaults():
+    listed = {"name": "mailer", "job": "mail", "minute": 0}
+    wanted = {"b": Wanted([listed], defaults={"guard": "cronlock", "hour": 8, "catch_up": "1h", "lock_group": "db"})}
+    [gap] = gaps_in(wanted, b=answer(LINE))
+    assert "runs unguarded on b until" in gap
+
+
+def test_a_host_that_the_rollout_leaves_out_is_named_but_not_accused():
+    wanted = {"a": Wanted([LISTED]), "b": Wanted([LISTED]), "unrelated": Wanted([])}
+    assert gaps_in(wanted, a=answer()) == []
+    assert gaps.hosts_left_out(wanted, read_lines({"a": answer()})) == ["b"]
+
+
+def test_a_line_that_matches_only_with_its_password_hidden_is_in_doubt():
+    wanted = {"b": Wanted([LISTED | {"job": "PGPASSWORD=new mail"}])}
+    answered = answer({**LINE, "command": "PGPASSWORD=******** mail"})
+    [gap] = gaps_in(wanted, b=answered)
+    assert "may keep an unguarded twin" in gap
+
+
+def test_a_second_identical_line_is_in_doubt_if_a_variable_may_stand_before_it():
+    answered = answer(LINE, {**LINE, "line": 3})
+    first, second = gaps_in({"b": Wanted([LISTED])}, b=answered)
+    assert "runs unguarded on b until" in first and "may keep an unguarded twin" in second

@@ -25,10 +25,11 @@ from support.planning import PaperHost
         ({"schedule": "@daily", "minute": 5}, ["schedule '@daily' and minute 5", "remove one"]),
         ({"special_time": "fortnightly"}, ["'fortnightly'", "weekly"]),
         ({"special_time": "reboot", "timeout": "auto"}, ["'auto'", "number of seconds"]),
-        ({"timeout": "1m"}, ["'1m'", "seconds"]),
+        ({"timeout": "1 month"}, ["'1 month'", "1h30m"]),
         ({"user": "nobody-here"}, ["'nobody-here'", "create the user"]),
         ({"job": "a\nb"}, [r"'a\nb'", "line break", "script"]),
         ({"job": "PGPASSWORD=pw a\nb"}, ["PGPASSWORD=******** a"]),
+        ({"job": "-n dump"}, ["'-n dump'", "starts with an option", "chronic"]),
         ({"job": " "}, ["set job"]),
         ({"job": {"echo a": "b"}}, ["not text", "quotes"]),
         ({"job": "x" * 1000}, ["too long for Debian cron", "998", "script"]),
@@ -112,26 +113,28 @@ def test_the_tasks_options_are_defaults_that_give_way():
     jobs = [{"name": "a"}, {"name": "b", "schedule": "@daily", "guard": "cronlock"}, {"name": "c", "hour": 4}]
     entries = [row.entry for row in PaperHost().apply(jobs=jobs, job="x", user="alice", minute=5, lease=99).rows]
     assert [(entry.user, entry.schedule, entry.lease) for entry in entries] == [
-        ("alice", "5 * * * *", ""),
-        ("alice", "@daily", "99"),
-        ("alice", "5 4 * * *", ""),
+        ("alice", "5 * * * *", 0),
+        ("alice", "@daily", 99),
+        ("alice", "5 4 * * *", 0),
     ]
 
 
 @pytest.mark.parametrize(
     ("schedule", "timeout", "lease"),
     [
-        ("* * * * *", "50", "60"),
-        ("*/5 * * * *", "290", "150"),
-        ("@hourly", "3590", "1800"),
-        ("*/7 * * * *", "auto", "120"),
-        ("*/5 * * * mon", "auto", "150"),
-        ("0 8 * * *", "auto", "3600"),
+        ("* * * * *", 50, 60),
+        ("*/5 * * * *", 290, 150),
+        ("@hourly", 3590, 1800),
+        ("*/7 * * * *", "auto", 120),
+        ("*/5 * * * mon", "auto", 150),
+        ("0 8 * * *", "auto", 3600),
     ],
 )
 def test_timeout_and_lease_follow_the_schedule(schedule, timeout, lease):
+    assert PaperHost().entry(schedule=schedule, timeout="auto").timeout == timeout
+    # A fleet job may start late, so its guard always works the timeout out.
     entry = PaperHost().entry(schedule=schedule, timeout="auto", guard="cronlock")
-    assert (entry.timeout, entry.lease) == (timeout, lease)
+    assert (entry.timeout, entry.lease) == ("auto", lease)
 
 
 def test_h_differs_between_hosts_for_solo_and_never_for_cronlock():

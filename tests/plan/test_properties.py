@@ -4,11 +4,14 @@ import re
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+from ansible_collections.ops.cronlock.plugins.module_utils._core import history, keys, kinds, ticks
+from ansible_collections.ops.cronlock.plugins.module_utils._core.job import Job
+from ansible_collections.ops.cronlock.plugins.module_utils._core.launches import fields_of
+from ansible_collections.ops.cronlock.plugins.module_utils._core.options import OPTIONS
+from ansible_collections.ops.cronlock.plugins.module_utils._core.schedule import Schedule
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab import entry as entries
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.dialect import BUSYBOX, CRONIE, DEBIAN
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.secrets import redacted_table
-from ansible_collections.ops.cronlock.plugins.module_utils._guard import history, keys, ticks
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.schedule import Schedule
 from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
 from cronsim import CronSim
 from hypothesis import assume, example, given
@@ -62,21 +65,41 @@ fragments = st.sampled_from(
 tables = st.lists(fragments | awkward, max_size=25).map("".join)
 
 
-@given(dialects, st.sampled_from(["solo", "cronlock"]), st.lists(texts, min_size=8, max_size=8), st.booleans())
-def test_parsing_undoes_rendering(dialect, guard, words, switch):
-    name, command, folder, job_set, key, chdir, value, metrics = words
-    entry = entries.Entry(
-        *(name, "root", "*/5 * * * *", command, f"/{folder}/{guard}"),
-        **({"port": 62000} if guard == "solo" else {"key": key, "pinned": switch}),
-        job_set=job_set,
-        chdir=chdir,
-        job_env=(("A", value),),
-        metrics_dir=metrics,
-        lock_children=switch,
-    )
-    written = entries.render(entry)
+def values_of(kind):
+    if isinstance(kind, kinds.Switch):
+        return st.booleans()
+    if isinstance(kind, kinds.Choice):
+        return st.sampled_from(kind.words)
+    if isinstance(kind, kinds.Count):
+        return st.integers(kind.lowest, kind.highest)
+    if isinstance(kind, kinds.Duration):
+        seconds = st.integers(kind.shortest * 1000, kind.longest * 1000).map(lambda thousandths: thousandths / 1000)
+        return seconds | st.just("auto") if isinstance(kind, kinds.DurationOrAuto) else seconds
+    return texts
+
+
+@st.composite
+def jobs(draw):
+    """Any job that an entry can hold. A new option of the table is in here by itself."""
+    guard = draw(st.sampled_from(["solo", "cronlock"]))
+    fields = {option.name: draw(values_of(option.kind)) for option in OPTIONS if option.applies_to(guard)}
+    if draw(st.booleans()):
+        fields |= {"timezone": "", "catch_up": 0}
+    variables = st.lists(st.tuples(st.sampled_from(["A", "CRONLOCK_DB"]), texts), max_size=2).map(tuple)
+    fields |= {"user": "root", "schedule": "*/5 * * * *", "program": f"/{draw(texts)}/{guard}", "command": draw(texts)}
+    return Job(guard=guard, **fields, job_env=draw(variables), settings=draw(variables))
+
+
+def test_every_field_of_a_job_is_an_option_or_has_its_own_place_in_an_entry():
+    own_places = {"guard", "user", "program", "command", "job_env", "settings"}
+    assert set(Job.__annotations__) == {option.name for option in OPTIONS} | own_places
+
+
+@given(dialects, jobs())
+def test_parsing_undoes_rendering(dialect, job):
+    written = entries.render(job)
     assume(dialect is not BUSYBOX or "#" not in written)
-    assert entries.parse(dialect.received(written), entry.schedule, "root") == entry
+    assert entries.parse(dialect.received(written), fields_of(job), "root") == job
 
 
 @given(tables, texts, st.sampled_from(["root", "/etc/cron.d/f"]))
@@ -121,7 +144,7 @@ def test_any_table_can_be_verified_adopted_and_restored(text, dialect, place, gu
     host = PaperHost({place: text}, dialect)
     problems_in(host)
     assert redacted_table(text).count("\n") == text.count("\n")
-    assume(not any(row.entry and row.off for row in host.table(place).rows))
+    assume(not any(row.entry and row.prefix for row in host.table(place).rows))
     restore(host, place)
     original = host.texts[place]
     adopt(host, place, guard=guard)
@@ -198,14 +221,14 @@ key_texts = st.text("{}\\:ab", min_size=1, max_size=6) | st.just("{cronlock.a}:s
 @given(st.sampled_from(["cronlock.", "{jobs}.", "a{", "{}"]), key_texts, key_texts)
 def test_distinct_names_share_no_redis_key_and_each_stays_in_one_slot(prefix, one, other):
     assume(one != other)
-    lock, state = keys.keys_of(prefix, keys.key_for_name(one))
+    lock, state = keys.keys_of(prefix, keys.key_for_name(one)).as_dict().values()
     assert key_slot(lock) == key_slot(state) and state.startswith(prefix.encode())
     assert keys.key_behind(prefix, lock) == keys.key_behind(prefix, state) == keys.key_for_name(one)
-    assert not {lock, state} & set(keys.keys_of(prefix, keys.key_for_name(other)))
+    assert not {lock, state} & set(keys.keys_of(prefix, keys.key_for_name(other)).as_dict().values())
 
 
 @given(st.text(max_size=40), st.integers(0, 120))
 def test_damage_costs_a_history_only_the_damaged_line(damage, at):
-    line = history.Run("ran", 0, 1_800_000_000, 1_800_000_001, "web1").line()
+    line = history.Run(outcome="ran", exit_code=0, started=1_800_000_000, ended=1_800_000_001, host="web1").line()
     runs = history.parse(f"{line[:at]}{damage}{line[at:]}\n{line}")
     assert runs[-1].line() == line

@@ -3,12 +3,17 @@
 import itertools
 import os
 import signal
+import socket
 import subprocess
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
+from ansible_collections.ops.cronlock.plugins.module_utils._core import history
+from ansible_collections.ops.cronlock.plugins.module_utils._core.job import Job
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.reports import record_files
 from ansible_collections.ops.cronlock.plugins.module_utils._host import install
 from ansible_collections.ops.cronlock.plugins.module_utils._host.launchers import Layout
 from ansible_collections.ops.cronlock.plugins.module_utils._host.network import is_bindable
@@ -26,18 +31,37 @@ def install_guards(folder, venv=None):
     return layout
 
 
-_PORTS = itertools.cycle(range(20000 + os.getpid() % 100 * 100, 20100 + os.getpid() % 100 * 100))
+_PORT_CLAIM = socket.socket(socket.AF_UNIX)
+
+
+@cache
+def _own_ports():
+    """Ports that no other test process gets while this one lives, though it may be of another pytest.
+
+    There are enough that none comes twice: a job's history goes by its port, and would be an earlier test's.
+    """
+    for first in range(20000, 32000, 500):
+        with suppress(OSError):
+            _PORT_CLAIM.bind(f"\0cronlock-test-ports-{first}")
+            return itertools.cycle(range(first, first + 500))
+    raise OSError("other test processes have claimed all ports")
 
 
 def free_port():
     """Below the ephemeral range, where another test's connection cannot take it."""
-    return next(filter(is_bindable, _PORTS))
+    return next(filter(is_bindable, _own_ports()))
 
 
 def clock_at(epoch):
     """Variables that set a process's wall clock."""
     [library] = Path("/usr/lib").glob("*/faketime/libfaketime.so.1")
     return {"LD_PRELOAD": library, "FAKETIME": f"{epoch - time.time():+.0f}", "FAKETIME_DONT_FAKE_MONOTONIC": 1}
+
+
+def local_history(layout, guard, name, lock):
+    job = Job(guard=guard, name=name, **{"port" if guard == "solo" else "key": lock})
+    path = record_files.history_path(layout.state, os.geteuid(), job)
+    return history.parse(record_files.history_text(path, os.geteuid()))
 
 
 def is_alive(pid):
@@ -51,8 +75,24 @@ def parent_of(pid):
     return int(Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].split()[1])
 
 
+def children_of(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
 def wait_until_gone(*pids, timeout=30):
     wait_for(lambda: not any(map(is_alive, pids)), f"pids {pids} to end", timeout)
+
+
+def vanish(guard):
+    """As in a power cut, neither the guard of that pid nor its watchdog gets to act on the other's death.
+
+    The watchdog dies first. Freezing it would not do: the kernel wakes a frozen process group when it is orphaned.
+    """
+    os.kill(guard, signal.SIGSTOP)
+    pids = [*children_of(guard), guard]
+    for pid in pids:
+        os.kill(pid, signal.SIGKILL)
+    wait_until_gone(*pids)
 
 
 class Run:
@@ -109,6 +149,10 @@ class Guard:
         )
         process = self.spawn(*flags, "/bin/sh", "-c", script, cwd=folder, **env)
         return Run(process, folder) if wait else (process, folder)
+
+    def redirect(self, redirections):
+        """End each later command line with these, as a crontab would."""
+        self.argv = ["/bin/sh", "-c", f'exec "$@" {redirections}', "sh", *self.argv]
 
     def close(self):
         for process, folder in self._runs:

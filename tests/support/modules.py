@@ -1,6 +1,8 @@
 """Runs the collection's modules on a lab host directly, which is quicker than through Ansible."""
 
 import json
+import re
+import time
 from pathlib import Path
 
 import ansible
@@ -88,7 +90,18 @@ def hold(host, job):
     return process, wait_for(lambda: host.read("/shared/pid").strip(), "the job to start")
 
 
+def guard_and_watchdog(host, job_pid):
+    watchdog = host.run(f"ps -o ppid= -p {job_pid}").stdout.strip()
+    return host.run(f"ps -o ppid= -p {watchdog}").stdout.strip(), watchdog
+
+
 def snapshot(host):
     """Every file that the collection might touch."""
     folders = "/etc/cron.d /etc/cronlock.conf* /var/spool/cron /usr/local/bin /usr/local/lib /var/lib/cronlock /home"
     return host.run(f"find {folders} -type f -exec md5sum {{}} + 2>/dev/null | grep -v /.ansible/ | sort").stdout
+
+
+def backdate(host, hours=1):
+    """As if root's jobs had been applied so long ago, since when no cron has run."""
+    for journal in host.path("/var/lib/cronlock/0").glob("*.journal"):
+        journal.write_text(re.sub(r"since=[0-9.]+", f"since={time.time() - hours * 3600:.3f}", journal.read_text()))

@@ -1,42 +1,72 @@
 """Plans for a made-up host, with no I/O."""
 
+import os
 import re
 
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.dialect import DEBIAN
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.table import Table
 from ansible_collections.ops.cronlock.plugins.module_utils._plan import adoption
 from ansible_collections.ops.cronlock.plugins.module_utils._plan.changes import plan_changes
-from ansible_collections.ops.cronlock.plugins.module_utils._plan.checks import find_problems
-from ansible_collections.ops.cronlock.plugins.module_utils._plan.options import Host, read_request
+from ansible_collections.ops.cronlock.plugins.module_utils._plan.checks import Observations, find_problems
+from ansible_collections.ops.cronlock.plugins.module_utils._plan.listing import listed_jobs
 from ansible_collections.ops.cronlock.plugins.module_utils._plan.ports import Network
+from ansible_collections.ops.cronlock.plugins.module_utils._plan.request import Host, missing_users, read_request
+from ansible_collections.ops.cronlock.plugins.module_utils._plan.scripts import Script, Unread
+from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
 
 USERS = ("root", "alice", "bob")
+EPHEMERAL = range(32768, 61000)
+ZONES = {name.lower(): name for name in ("UTC", "America/New_York", "Asia/Kathmandu", "Asia/Tokyo", "Europe/Berlin")}
+
+
+class PaperScripts(dict):
+    """The text of each file, by its path. None for one that cannot be read."""
+
+    def home_of(self, user):
+        return f"/home/{user}"
+
+    def read(self, user, path):
+        path = os.path.normpath(path)
+        if path not in self:
+            return None
+        return Unread(f"{user} cannot read {path}", "allow it") if self[path] is None else Script(path, self[path])
 
 
 class PaperHost:
-    """`texts` maps a user's name, or a file's path, to the text of that table."""
+    """`texts` maps a user's name, or a file's path, to the text of that table. `strays` are the leftovers."""
 
-    def __init__(self, texts=(), dialect=DEBIAN, name="web1", busy=(), services=(), runs=None):
-        self.texts, self.dialect = dict(texts), dialect
-        self.host = Host(name, dialect, "root", True, "/usr/local/bin", USERS.__contains__)
-        self.network = Network(
-            services, range(32768, 61000), lambda port: port not in busy, lambda *job: (runs or {}).get(job, 0)
-        )
+    def __init__(self, texts=(), dialect=DEBIAN, name="web1", busy=(), services=(), runs=None, strays=()):
+        self.texts = dict(texts)
+        self.dialect = dialect
+        self.strays = strays
+        self.scripts = PaperScripts()
+        self.host = Host(name, dialect, "root", True, "/usr/local/bin", lambda: ZONES)
+        self.network = Network(frozenset(services), EPHEMERAL, frozenset(busy), runs or {})
 
     def table(self, place):
         is_file = place.startswith("/")
-        path, owner = (place, "") if is_file else (f"{self.dialect.spool}/{place}", place)
-        return Table(path, owner, self.texts.get(place, ""), self.dialect, exists=place in self.texts)
+        path = place if is_file else f"{self.dialect.spool}/{place}"
+        owner = "" if is_file else place
+        text = self.texts.get(place, "")
+        return Table(path, owner, text, self.dialect, exists=place in self.texts, is_stray=place in self.strays)
 
     def tables(self, *more):
         return [self.table(place) for place in dict.fromkeys([*more, *self.texts])]
 
     def apply(self, **options):
-        request = read_request(options, self.host)
-        plan = plan_changes(request, self.tables(*(job.owner or job.path for job in request.jobs)), self.network)
+        request = read_request(options, listed_jobs(options, ArgumentSpecValidator), self.host)
+        missing = list(missing_users(request, USERS))
+        if missing:
+            raise Refusal(missing[0])
+        places = (wanted.place.owner or wanted.place.path for wanted in request.wanted)
+        plan = plan_changes(request, self.tables(*places), self.network)
         for change in plan.changes:
             place = change.after.owner or change.after.path
-            self.texts.update({place: change.after.text}) if change.after.exists else self.texts.pop(place)
+            if change.after.exists:
+                self.texts[place] = change.after.text
+            else:
+                del self.texts[place]
         plan.warnings += request.warnings
         return plan
 
@@ -47,9 +77,14 @@ class PaperHost:
         return {row.name: row.entry.port for table in self.tables() for row in table.rows if row.entry}
 
 
-def adopt(host, place, match="", guard="solo"):
-    wish = adoption.Wish(adoption.Choice(re.compile(match)), guard, range(62000, 65000), "", "", lambda row, call: "")
-    planned = adoption.adopt(host.table(place), host.tables(), wish, host.host, host.network)
+def adopt(host, place, match="", guard="solo", **options):
+    choice = adoption.Choice(re.compile(match))
+    request = adoption.AdoptionRequest(choice, guard, "/usr/local/bin", range(62000, 65000), **options)
+    table = host.table(place)
+    surroundings = adoption.Surroundings(
+        host.tables(), USERS, host.network, dict.fromkeys(table.rows, ""), host.scripts
+    )
+    [planned] = adoption.adopt([table], request, surroundings).each
     host.texts[place] = planned.table.text
     return planned
 
@@ -58,14 +93,5 @@ def restore(host, place, match=""):
     host.texts[place] = adoption.restore(host.table(place), adoption.Choice(re.compile(match))).text
 
 
-class HealthyHost:
-    ephemeral = range(32768, 61000)
-
-    def why_guard_fails(self, *question):
-        return ""
-
-    stranger_on_port = why_stuck = why_guard_fails
-
-
 def problems_in(host):
-    return list(find_problems(host.tables(), USERS.__contains__, HealthyHost()))
+    return list(find_problems(host.tables(), Observations(USERS, EPHEMERAL)))

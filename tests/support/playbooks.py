@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shlex
 import subprocess
 import sys
 from functools import partial
@@ -9,7 +10,9 @@ from pathlib import Path
 
 import yaml
 
-from support import COLLECTIONS
+from support import COLLECTIONS, ROOT
+
+KEEP_PAYLOADS = {"ANSIBLE_CALLBACK_PLUGINS": str(ROOT / "tests/lab/callbacks")}
 
 
 def ansible(program, *arguments, cwd, check=True, env=None, timeout=600):
@@ -30,14 +33,16 @@ def ansible(program, *arguments, cwd, check=True, env=None, timeout=600):
 
 
 class Playbooks:
-    def __init__(self, lab, folder):
+    def __init__(self, lab, folder, keep_payloads=True):
+        """Kept payloads make a playbook quicker than it is for users, so no benchmark may have them."""
         self._lab, self.folder = lab, folder
+        self._env = KEEP_PAYLOADS if keep_payloads else {}
         self._numbers = itertools.count()
 
     def run(self, playbook, *arguments, **options):
         return self.prepared(playbook, *arguments, **options)()
 
-    def prepared(self, playbook, *arguments, check=True, **variables):
+    def prepared(self, playbook, *arguments, check=True, env=None, **variables):
         """A function that runs `playbook`: the name of one of the collection's, or a list of plays."""
         number = next(self._numbers)
         self._lab.inventory(self.folder / "inventory.yml")
@@ -46,7 +51,12 @@ class Playbooks:
             (self.folder / f"playbook{number}.yml").write_text(yaml.safe_dump(playbook))
         target = f"ops.cronlock.{playbook}" if isinstance(playbook, str) else f"playbook{number}.yml"
         arguments = ("-i", "inventory.yml", "-e", f"@variables{number}.yml", target, *arguments)
-        return partial(ansible, "ansible-playbook", *arguments, cwd=self.folder, check=check)
+        env = {**self._env, **(env or {})}
+        return partial(ansible, "ansible-playbook", *arguments, cwd=self.folder, check=check, env=env)
+
+    def typed(self, command):
+        """Runs a command line of the manual. It names its own inventory."""
+        return ansible(*shlex.split(command, comments=True), cwd=self.folder, env=KEEP_PAYLOADS)
 
     def role(self, *arguments, **options):
         return self.run(

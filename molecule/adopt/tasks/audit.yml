@@ -1,16 +1,17 @@
 ---
-- name: Run the audit, which fails on errors # noqa: run-once[task]
-  ansible.builtin.command:
-    argv: [ansible-playbook, -i, "{{ ansible_inventory_sources[0] }}", ops.cronlock.audit]
-    chdir: "{{ lab_shared }}"
-  register: audit
-  delegate_to: localhost
+- name: Run the audit, which fails on errors
+  ansible.builtin.import_tasks: playbook.yml
+  vars:
+    arguments: ops.cronlock.audit
+    exit_code: 2
+
+- name: Read its report # noqa: run-once[task]
+  ansible.builtin.set_fact:
+    audit: "{{ lookup('ansible.builtin.file', lab_shared ~ '/cronlock-audit.json') | from_json }}"
   run_once: true
-  changed_when: false
-  failed_when: audit.rc != 2
 
 - name: It reports what is expected, and no more # noqa: run-once[task]
   ansible.builtin.assert:
-    that: (lookup('ansible.builtin.file', lab_shared ~ '/cronlock-audit.json') | from_json).problems | map(attribute='kind') | unique | sort == expected
-    fail_msg: "{{ audit.stdout }}"
+    that: audit.problems | map(attribute='kind') | unique | sort == expected
+    fail_msg: "{{ playbook.stdout }}"
   run_once: true

@@ -1,8 +1,13 @@
 ---
-- name: Collect fresh output from cron
+# A guard's record shows that cron has the new tables. Only what is written after that counts.
+- name: The jobs write what they always did # noqa: risky-shell-pipe
   ansible.builtin.shell:
-    cmd: rm -f ./*; until [ -s quotes ] && [ -s input ] && [ -s dump ]; do sleep 0.1; done; cat quotes input dump
+    cmd: |
+      for name in {{ guarded_jobs | join(' ') }}; do
+        timeout 60 sh -c "until grep -q \"outcome=ran .* job='$name'\" /var/log/syslog; do sleep 0.2; done" || exit
+      done
+      rm -f ./*
+      compare='cat quotes input dump lonely user | diff /srv/expected -'
+      timeout 60 sh -c "until $compare; do sleep 0.2; done" >/dev/null 2>&1 || sh -c "$compare"
     chdir: /srv/out
-  timeout: 120
-  register: outputs
   changed_when: false

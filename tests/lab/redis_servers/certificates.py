@@ -6,11 +6,13 @@ LEAF = ["basicConstraints=CA:FALSE", "keyUsage=digitalSignature"]
 
 
 class Certificates:
-    def __init__(self, folder):
+    """The authority has no key usage, like one from a plain `openssl req -x509`."""
+
+    def __init__(self, folder, server_name="localhost"):
         self._folder = folder
-        self.ca, key = self._issue("ca", ["basicConstraints=critical,CA:TRUE", "keyUsage=keyCertSign"])
+        self.ca, key = self._issue("ca", ["basicConstraints=critical,CA:TRUE"])
         signer = ["-CA", self.ca, "-CAkey", key]
-        names = "subjectAltName=DNS:localhost,IP:127.0.0.1"
+        names = f"subjectAltName=DNS:{server_name},IP:127.0.0.1"
         self.server_cert, self.server_key = self._issue("server", [*LEAF, names], signer)
         self.client_cert, self.client_key = self._issue("client", LEAF, signer)
 
@@ -21,7 +23,8 @@ class Certificates:
         ]
 
     def client_options(self):
-        return {"ssl_ca_certs": self.ca, "ssl_certfile": self.client_cert, "ssl_keyfile": self.client_key}
+        """The lab's own client does not check the server, as Python 3.13 and later would refuse this authority."""
+        return {"ssl_cert_reqs": "none", "ssl_certfile": self.client_cert, "ssl_keyfile": self.client_key}
 
     def _issue(self, name, extensions, signer=()):
         certificate, key = f"{self._folder}/{name}.crt", f"{self._folder}/{name}.key"

@@ -43,11 +43,6 @@ class Cluster(Resources):
         port = next(owner[1] for first, last, owner, *_ in _ask(witness, "SLOTS") if first <= slot <= last)
         return next(node for node in self.nodes if node.port == port)
 
-    def move_slot(self, key):
-        """Give the key's slot to another primary, and return that one."""
-        self.begin_move(key)
-        return self.finish_move(key)
-
     def begin_move(self, key, migrate=True):
         """Leave the slot half moved, so that its owner answers ASK. With migrate=False, its keys stay behind."""
         slot, source = _slot(key), self.node_of(key)

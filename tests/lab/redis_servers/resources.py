@@ -20,7 +20,8 @@ class Resources(ExitStack):
             raise
 
     def temporary_folder(self):
-        return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="lab-redis-")))
+        """In memory. In a failover every sentinel waits for its disk, and a holder that hears none stops its job."""
+        return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="lab-redis-", dir="/dev/shm")))
 
     def reserve_port(self, port=0):
         """Hold a port without listening: our server can still bind it, and nobody gets it while that is down."""

@@ -13,11 +13,12 @@ from lab.waiting import wait_for
 class SentinelGroup(Resources):
     name = "main"
 
-    def __init__(self, password=None, sentinel_password=None, tls=False):
+    def __init__(self, password=None, sentinel_password=None, tls=False, down_after_ms=1000):
         super().__init__()
         with self.starting():
             self.password = password
             self.sentinel_password = sentinel_password
+            self.down_after_ms = down_after_ms
             self.tls = Certificates(self.temporary_folder()) if tls else None
             master = self._start(password=password)
             replica = self._start("--replicaof", LOOPBACK, master.port, password=password)
@@ -67,7 +68,7 @@ class SentinelGroup(Resources):
         settings = [
             ("myid", f"{port:040}"),
             ("monitor", self.name, LOOPBACK, master.port, 2),
-            ("down-after-milliseconds", self.name, 1000),
+            ("down-after-milliseconds", self.name, self.down_after_ms),
             ("failover-timeout", self.name, 2000),
             ("known-replica", self.name, LOOPBACK, replica.port),
             *(("known-sentinel", self.name, LOOPBACK, other, f"{other:040}") for other in ports if other != port),

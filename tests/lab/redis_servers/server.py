@@ -29,6 +29,7 @@ class RedisServer(RedisProcess, Resources):
             if self.tls:
                 arguments += self.tls.server_arguments(port)
             RedisProcess.__init__(self, folder, port, [*arguments, *config_arguments])
+            self.push(self._show_log_after_failure)
             self.callback(self.kill)
             # Unlike Redis(), from_url never sends a command twice.
             self.client = redis.Redis.from_url(
@@ -54,6 +55,10 @@ class RedisServer(RedisProcess, Resources):
     def is_replica_of(self, master):
         info = self.replication()
         return info.get("master_port") == master.port and info["master_link_status"] == "up"
+
+    def _show_log_after_failure(self, kind, error, traceback):
+        if error:
+            print(f"The log of {self}:\n{self.log()}")
 
     def _launch(self, argv, **options):
         argv = ["setpriv", "--pdeathsig", "KILL", *argv]

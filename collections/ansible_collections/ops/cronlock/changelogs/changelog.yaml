@@ -7,3 +7,46 @@ releases:
       release_summary: >-
         The guards solo and cronlock, modules to manage, adopt, verify and inspect guarded jobs, the role cronlock,
         and playbooks to roll out, audit, pause, resume, run and stop.
+  1.1.0:
+    release_date: "2026-12-26"
+    changes:
+      release_summary: >-
+        Jobs that must not be lost, tools for whoever is on call, a road from plain crontabs to managed jobs, and
+        support for cronie. Upgrade every controller, as a checkout of 1.0.0 puts its own guards back, and those refuse a
+        line that has a new option.
+      minor_changes:
+        - Jobs take ``timezone``, ``catch_up``, ``retries``, ``retry_delay``, ``rerun_if_lost``, ``lock_group``,
+          ``release_on_exit``, ``output`` and ``ping``. Durations may have units, and the role has
+          ``cronlock_job_defaults``.
+        - Each job has a ``state``, such as ``missed`` or ``lost``, and a metric by which one alert rule fits all jobs.
+        - The role installs ``cronctl``, which lists, shows, runs, stops, pauses and resumes a host's jobs.
+        - Many jobs can be paused at once with a reason, waited for, and resumed by that reason. A missed tick can be run
+          by hand, once.
+        - The audit leads with problems, and has one row for each job across the fleet.
+        - The audit shows what adoption would take or leave, and commands that could be fleet jobs. Verification warns of a
+          missing program, a script that run-parts skips, and a ``CRON_TZ`` that cron ignores.
+        - The playbook ``adopt`` guards or restores a whole fleet's lines, and ``export`` writes them as the role's variables.
+        - A job's ``replaces`` names the entries whose place it takes.
+        - With ``cronlock_merge_jobs``, the role adds up every ``cronlock_jobs_*`` list of a host and its groups.
+        - The role does its usual work in one task, so rollouts are quicker, and refuses a bad job before it installs
+          anything.
+        - The action groups ``ops.cronlock.entries`` and ``ops.cronlock.tables`` serve ``module_defaults``.
+      bugfixes:
+        - Adoption leaves a line that a guard would harm, such as a script that looks for its own copies, or Laravel's
+          scheduler. ``cron_guarded`` and verification warn of one.
+        - A newly adopted line's leading ``sleep`` holds no lock, and ``job`` and ``sleep 30; job`` share one. To correct a
+          pair that is adopted already, restore it and adopt it again.
+        - "``state: absent`` removes an adopted line by its name. Adopting a line again under the other guard is refused,
+          where it did nothing."
+        - A user's table is no longer erased on a cronie that keeps its tables elsewhere. An unknown cron is refused.
+        - A task no longer removes a line that may be another job, and warns of each move or removal that it did not
+          name. In particular, a job of one ``job_set`` leaves another set's job of that name alone.
+        - A network split no longer lets a job run on both sides. Hosts must now reach a majority of the sentinels, or
+          set ``SENTINEL_MAJORITY=no``.
+        - A fleet job follows a ``TZ`` in cron's own environment, and its ``timeout=auto`` ends before the next tick
+          however late it started. An unknown zone is an error.
+        - Verification fails a job whose account or home keeps cron from starting it.
+        - The installer works under Mitogen, and tries new guards before it uses them.
+        - Both guards run a job whose line closes a standard stream, and ``cronlock --lock-children`` needs no name.
+        - A run's duration on its host leaves out the wait for a Redis that does not answer when the run ends.
+        - A job has metrics from the moment it is applied. More kinds of secret are masked, in mail too.

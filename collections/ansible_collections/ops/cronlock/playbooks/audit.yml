@@ -2,15 +2,21 @@
 # ansible-playbook -i INVENTORY ops.cronlock.audit
 # Changes nothing on the hosts. Writes cronlock-audit.json and cronlock-audit.html in the current folder.
 
+- name: Require hosts
+  ansible.builtin.import_playbook: plays/require_hosts.yml
+
 - name: Audit the fleet's cron jobs
   hosts: "{{ cronlock_hosts | default('all') }}"
   become: "{{ cronlock_become | default(true) }}"
   gather_facts: false
+  strategy: linear # Every host must have answered before they are compared.
   tasks:
     - name: Read and verify each host
       ops.cronlock.cron_guarded_info:
         verify: true
-        history: 0
+        forecast: true
+        history: 10
+        output: "{{ cronlock_audit_output | default(false) }}"
       register: __cronlock_audited
       ignore_unreachable: true
       failed_when: false

@@ -6,11 +6,10 @@
   hosts: "{{ cronlock_hosts | default('all') }}"
   become: "{{ cronlock_become | default(true) }}"
   gather_facts: false
+  strategy: linear # Every host must have answered before they are compared.
   tasks:
     - name: Read the jobs that each host has now
-      ops.cronlock.cron_guarded_info:
-        ask_redis: false
-        history: 0
+      ops.cronlock.cronlock_lines_info:
       register: __cronlock_before
       ignore_unreachable: true
       failed_when: false
@@ -24,6 +23,7 @@
   hosts: "{{ cronlock_hosts | default('all') }}"
   become: "{{ cronlock_become | default(true) }}"
   gather_facts: false
+  strategy: linear # No other strategy honours any_errors_fatal.
   serial:
     - "{{ cronlock_canary | default(1) }}"
     - "{{ cronlock_batch | default('25%') }}"

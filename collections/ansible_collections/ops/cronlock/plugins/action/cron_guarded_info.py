@@ -13,7 +13,11 @@ class ActionModule(RunModule):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         sent = time.time()
         result = dict(super().run(tmp, task_vars))
+        received = time.time()
         if "host" in result:
+            # The module began after it was sent, and ended before its result was received.
             began, ended = result["host"]["clock"]
-            result["host"]["clock_offset"] = [round(ended - time.time(), 3), round(began - sent, 3)]
+            least_ahead = ended - received
+            most_ahead = began - sent
+            result["host"]["clock_offset"] = [round(least_ahead, 3), round(most_ahead, 3)]
         return result

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Compares what the hosts reported, prints a table and writes the report."""
+"""Compares what the hosts reported, prints a summary and writes the report."""
 
 from __future__ import annotations
 
@@ -12,8 +12,10 @@ from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ..module_utils._plan.problems import ERROR
 from ..plugin_utils._fleet import page, report, summary
-from ..plugin_utils._fleet.answers import registered_answers
+from ..plugin_utils._fleet.answers import registered_answers, why_too_early
+from ..plugin_utils._fleet.wording import counted
 
 OPTIONS = {
     "registered": {"type": "str", "required": True},
@@ -27,25 +29,34 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         options = self.validate_argument_spec(OPTIONS)[1]
-        answers = registered_answers(task_vars or {}, options["registered"])
+        variables = task_vars or {}
+        too_early = why_too_early(variables, options["registered"])
+        if too_early:
+            raise AnsibleActionFail(f"the hosts cannot be compared: {too_early}")
+        answers = registered_answers(variables, options["registered"])
         audit = report.build(answers, time.time(), options["max_skew"])
+        as_json = report.as_json(audit)
         dest = Path(options["dest"]).absolute()
-        files = {f"{dest}.json": json.dumps(audit, indent=1), f"{dest}.html": page.render(audit)}
+        files = {f"{dest}.json": json.dumps(as_json, indent=1), f"{dest}.html": page.render(audit)}
         Display().display(summary.render(audit) + f"\nReport: {dest}.html and .json")
-        try:
-            dest.parent.mkdir(parents=True, exist_ok=True)
-            for path, text in files.items():
-                # Commands from root's crontabs are not for every user of the controller.
-                Path(path).touch(0o600)
-                Path(path).write_text(text, encoding="utf-8", errors="replace")
-        except OSError as error:
-            raise AnsibleActionFail(f"cannot write the report: {error}: choose another cronlock_audit_dest") from error
-        errors = sum(problem["severity"] == "error" for problem in audit["problems"])
+        for path, text in files.items():
+            _write_privately(Path(path), text)
+        errors = audit.count(ERROR)
         return {
             "changed": False,
             "failed": errors > 0,
-            "msg": f"the audit found {summary.counted(errors, 'error')}",
-            "problems": audit["problems"],
-            "unreachable_hosts": list(audit["unreachable"]),
+            "msg": f"the audit found {counted(errors, 'error')}",
+            "problems": as_json["problems"],
+            "unreachable_hosts": list(audit.unreachable),
             "files": list(files),
         }
+
+
+def _write_privately(path: Path, text: str) -> None:
+    """Commands from root's crontabs are not for every user of the controller."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(0o600)
+        path.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise AnsibleActionFail(f"cannot write the report: {error}: choose another cronlock_audit_dest") from error

@@ -27,6 +27,8 @@ options:
   bin_dir:
     description:
       - Where the guards are installed. The default is V(/usr/local/bin) for root, and V(~/.local/bin) otherwise.
+      - A user who cannot write there, such as C(www-data), uses the guards that root put in V(/usr/local/bin).
+      - Guards that are newer than the collection stay in place, with a warning.
     type: path
 """
 
@@ -38,6 +40,12 @@ options:
     type: list
     elements: path
     default: []
+attributes:
+  action_group:
+    description: Give O(cron_files) to C(group/ops.cronlock.tables) in C(module_defaults).
+    support: full
+    membership: [ops.cronlock.tables]
+    version_added: 1.1.0
 """
 
     RECORDS = r"""
@@ -50,5 +58,12 @@ options:
   metrics_dir:
     description:
       - A folder that the Prometheus node exporter's textfile collector reads. Each job keeps one file there.
+      - The task writes the file if it is missing or empty, so that an alert can fire for a job that never starts.
     type: path
+attributes:
+  action_group:
+    description: Give defaults to C(group/ops.cronlock.entries) in C(module_defaults).
+    support: full
+    membership: [ops.cronlock.entries]
+    version_added: 1.1.0
 """

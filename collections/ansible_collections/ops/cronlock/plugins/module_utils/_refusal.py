@@ -1,15 +1,26 @@
-"""The one exception that a task fails with. This module is private to the collection."""
+"""How a task fails. This module is private to the collection."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
-from ._crontab.secrets import redacted
+from ._core.secrets import redacted
 
 
 class Refusal(Exception):
     """Why a task cannot be done, and what to do about it, worded for the operator."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why something will not work, for a caller that may refuse, warn or merely report. None stands for no failure."""
+
+    reason: str
+
+    def __str__(self) -> str:
+        return self.reason
 
 
 @contextmanager

@@ -1,8 +1,6 @@
 #!/usr/bin/python
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 module: cron_guarded
 short_description: Manage cron jobs that cannot overlap
@@ -13,6 +11,8 @@ description:
     scheduled time across all hosts that share a Redis.
   - Changing M(ansible.builtin.cron) to this module in a task guards that job in place. Changing it back undoes that.
   - If any job is refused, no crontab changes.
+  - It warns of a job that a guard harms, such as a script that looks for its own copies with C(pgrep -f). To tell, it
+    reads the job's scripts with the rights of its user, and never runs them.
 author: The ops.cronlock maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - ops.cronlock._common
@@ -110,17 +110,105 @@ options:
   key:
     description:
       - For cronlock, use this key instead of the job's name. Two jobs on a host may share a key only if both set it.
+      - Of two that share a key and are due together, one is skipped. To have them take turns, use O(lock_group).
     type: str
   lease:
     description:
-      - For cronlock, the seconds for which the lock outlives a host that falls silent.
-      - The default is half the schedule's shortest gap, but at least 60 and at most 3600.
+      - For cronlock, how long the lock outlives a host that falls silent. A duration, as in O(catch_up).
+      - The default is half the schedule's shortest gap, but at least 60 seconds and at most an hour. With
+        O(rerun_if_lost) it is 60 seconds.
     type: raw
   timeout:
     description:
-      - Stop the job, and all that it started, after this many seconds. V(auto) stops it 10 seconds before its next
-        scheduled time.
+      - Stop the job, and all that it started, after this long. A duration, as in O(catch_up). Each attempt has its own.
+      - V(auto) stops it 10 seconds before its next scheduled time.
     type: raw
+  timezone:
+    description:
+      - The zone that the schedule is read in, such as V(America/New_York), on any cron and in any host zone. The host
+        must know it. Letter case does not matter. Not for V(@reboot).
+      - A fixed time that daylight saving skips runs once, soon after the jump. One that it repeats runs once.
+      - With this or O(catch_up), the line's five fields only say when cron launches the guard, which decides whether
+        the job is due.
+    type: str
+    version_added: 1.1.0
+  catch_up:
+    description:
+      - Start a scheduled run up to this long late, if the host, cron or Redis was down, the job was paused, or its
+        previous run was still going. Not for V(@reboot).
+      - A duration is a number of seconds, or has units, as in V(90s), V(30m), V(6h), V(2d) and V(1h30m).
+      - Only the latest scheduled time runs, once, within 5 minutes of its becoming possible. One from before the job
+        was installed, enabled or given its schedule never runs.
+      - A late start needs proof that the run has not happened. Without it, as after Redis has lost its data, the run
+        is recorded as missed.
+    type: raw
+    version_added: 1.1.0
+  rerun_if_lost:
+    description:
+      - If the host dies or the lease is lost in mid-run, start that run again. It needs O(catch_up), and a job that is
+        safe to repeat.
+      - A run that is lost 3 times counts as failed.
+    type: bool
+    default: false
+    version_added: 1.1.0
+  retries:
+    description:
+      - After a failure or a timeout, try up to so many more times, at most 100. The attempts share one lock and one
+        record, and E(CRONLOCK_ATTEMPT) counts them from 1.
+      - None starts after the next scheduled time, a stop or a lost lease.
+    type: raw
+    version_added: 1.1.0
+  retry_delay:
+    description: The wait before each of the O(retries), 30 seconds by default. A duration, as in O(catch_up).
+    type: raw
+    version_added: 1.1.0
+  lock_group:
+    description:
+      - Jobs that name one group take turns, whatever their users and tasks. For solo that is on the host, and the group
+        gets a port from O(port_range). For cronlock it is across the fleet.
+      - A member waits until its next scheduled time or the end of its O(catch_up), and then counts as skipped.
+      - All members must have the same O(guard). Letter case does not matter.
+    type: str
+    version_added: 1.1.0
+  release_on_exit:
+    description:
+      - End the lock with the command itself, and let what it left in the background live on. Not with
+        O(lock_children).
+    type: bool
+    default: false
+    version_added: 1.1.0
+  output:
+    description:
+      - V(mail), the default, leaves the job's output to cron.
+      - V(keep) also keeps the last 16 KB of each of the last 10 runs, and of the last failure, on the host that ran it.
+        Only the job's user and root can read them, with C(cronctl output) or M(ops.cronlock.cron_guarded_info).
+      - V(quiet) keeps the same, and passes that end to cron only if the run fails.
+    type: str
+    version_added: 1.1.0
+  ping:
+    description:
+      - Tell a monitor of each run's start and end, and of a timeout, a lost lease, a stuck job, a taken port or a Redis
+        that stays down. An ordinary skip sends nothing. A ping never delays the job or changes its exit code.
+      - Give one http or https URL in the style of healthchecks, which gets C(/start), the exit code or C(/fail) added,
+        and the end of any kept O(output) as its body. For another monitor, give a dictionary with any of C(start),
+        C(success) and C(failure), each a URL that is fetched as it is.
+      - V(false) or an empty string turns it off, also where a default has turned it on.
+      - The URLs are secrets. They lie in a file that only the job's user can read, and the entry has only a switch. So
+        a new URL counts as a change, but shows in no diff.
+    type: raw
+    version_added: 1.1.0
+  replaces:
+    description:
+      - The name, or a list of the names, of entries that this job takes the place of. They may be managed, adopted, or
+        written by M(ansible.builtin.cron), and in any table of the host. Use it to rename a job, or to move on from an
+        adopted line.
+      - The job keeps the line, the port and the pauses of the first, and the others are removed. Its history starts
+        anew, and it catches up no tick from before. A fleet job must set O(key) to the key of the entry that it
+        replaces, which keeps its ticks.
+      - A name that the host lacks changes nothing, so the option can stay. An entry of another user goes only if it has
+        the job's command, or a name that adoption made up.
+    type: raw
+    version_added: 1.1.0
   lock_children:
     description:
       - If false, the lock lasts until the job's process group is empty, so a service that the job restarts does not
@@ -141,6 +229,16 @@ options:
         user and command counts as a move only with O(exclusive).
     type: list
     elements: raw
+  job_defaults:
+    description:
+      - More defaults for O(jobs), as one dictionary. They win over the task's own options, and a job's own value wins
+        over both.
+      - A default of either kind gives way where it cannot apply, as O(lease) does for solo and O(timezone) for
+        V(@reboot).
+      - A job turns off a default O(timezone), O(catch_up), O(retries), O(lock_group) or O(timeout) with V(false), V(0)
+        or an empty string.
+    type: dict
+    version_added: 1.1.0
   exclusive:
     description:
       - With O(jobs), remove every other entry of this O(job_set), from every crontab. Adopted lines always stay.
@@ -170,7 +268,7 @@ EXAMPLES = r"""
   ops.cronlock.cron_guarded:
     name: backup
     minute: "*/5"
-    job: pg_dump app | gzip > /var/backups/app-$(date +%F).gz
+    job: pg_dump -Fc -f /var/backups/app-$(date +%F).dump app
 
 - name: Send the mailing once, from whichever host gets there first
   ops.cronlock.cron_guarded:
@@ -178,6 +276,26 @@ EXAMPLES = r"""
     schedule: 0 8 * * *
     guard: cronlock
     job: /srv/app/bin/mail-customers
+
+- name: Bill at 02:30 New York time, once, even if the fleet or Redis is down just then
+  ops.cronlock.cron_guarded:
+    name: billing
+    schedule: 30 2 * * *
+    timezone: America/New_York
+    guard: cronlock
+    catch_up: 6h
+    timeout: 1h
+    job: /srv/app/bin/bill
+
+- name: Have the dump and the vacuum take turns, and try each up to three times
+  ops.cronlock.cron_guarded:
+    user: postgres
+    lock_group: database
+    retries: 2
+    retry_delay: 5m
+    jobs:
+      - {name: dump, schedule: 0 3 * * *, job: pg_dump -Fc -f /var/backups/app.dump app}
+      - {name: vacuum, schedule: 0 3 * * *, job: vacuumdb --all}
 
 - name: Keep exactly these jobs
   ops.cronlock.cron_guarded:
@@ -202,7 +320,7 @@ jobs:
     guard: {description: V(solo) or V(cronlock)., type: str}
     port: {description: Its port., type: int, returned: for solo}
     key: {description: "Its key, without the prefix.", type: str, returned: for cronlock}
-    schedule: {description: "Its schedule, with each C(H) resolved.", type: str}
+    schedule: {description: "Its own schedule, with each C(H) resolved.", type: str}
     file: {description: The path of its crontab., type: str}
     line: {description: "Its line number; in a user's crontab, as C(crontab -l) counts.", type: int}
     entry: {description: The text of that line., type: str}
@@ -225,42 +343,25 @@ backup_files:
   type: dict
 """
 
-from ansible.module_utils.basic import AnsibleModule
+from functools import partial
 
-from ..module_utils._tasks.apply import apply
-from ..module_utils._tasks.results import run
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
+from ..module_utils._python import require_python
 
 
 def main() -> None:
-    module = AnsibleModule(
+    require_python()
+    from ..module_utils._discreet import DiscreetModule
+    from ..module_utils._plan.listing import JOB_SPEC
+    from ..module_utils._tasks.apply import apply
+    from ..module_utils._tasks.results import run
+
+    module = DiscreetModule(
         argument_spec={
-            "name": {"type": "str"},
-            "job": {"type": "str", "aliases": ["value"]},
-            "user": {"type": "str"},
-            "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-            "minute": {"type": "raw"},
-            "hour": {"type": "raw"},
-            "day": {"type": "raw", "aliases": ["dom"]},
-            "month": {"type": "raw"},
-            "weekday": {"type": "raw", "aliases": ["dow"]},
-            "special_time": {"type": "str"},
-            "schedule": {"type": "str"},
-            "cron_file": {"type": "path"},
-            "disabled": {"type": "bool", "default": False},
-            "backup": {"type": "bool", "default": False},
-            "env": {"type": "bool", "default": False},
-            "guard": {"type": "str", "choices": ["solo", "cronlock"], "default": "solo"},
-            "port": {"type": "raw"},
-            "port_range": {"type": "raw", "default": "62000-64999"},
-            "key": {"type": "str", "no_log": False},
-            "lease": {"type": "raw"},
-            "timeout": {"type": "raw"},
-            "lock_children": {"type": "bool", "default": False},
-            "chdir": {"type": "str"},
-            "job_env": {"type": "dict"},
-            "alert_after": {"type": "raw"},
-            "metrics_dir": {"type": "path"},
+            **JOB_SPEC,
             "jobs": {"type": "list", "elements": "raw"},
+            "job_defaults": {"type": "dict"},
             "exclusive": {"type": "bool", "default": False},
             "job_set": {"type": "str", "default": "default"},
             "bin_dir": {"type": "path"},
@@ -269,9 +370,10 @@ def main() -> None:
         },
         required_one_of=[("name", "jobs")],
         mutually_exclusive=[("name", "jobs")],
+        required_by={"job_defaults": "jobs"},
         supports_check_mode=True,
     )
-    run(module, apply)
+    run(module, partial(apply, validator=ArgumentSpecValidator))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 #!/usr/bin/python
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 module: cron_guarded_adopt
 short_description: Guard the lines that a crontab already has
@@ -10,7 +8,9 @@ version_added: 1.0.0
 description:
   - Wraps existing lines in a guard, in place. Each keeps its schedule, user, variables and meaning, C(%) included.
   - A hand-written solo or cronlock line keeps its guard and its port or key. Comments and disabled lines stay.
-  - A line that cannot be adopted safely, or that uses C(flock), stays as it is and is reported.
+  - A leading C(sleep 30;) stays in front of the guard, and lines that differ only in it share a lock.
+  - A line that cannot be adopted safely, that a guard would harm, or that uses C(flock), stays as it is and is
+    reported. To tell, the module reads the line's scripts with the rights of its user, and never runs them.
 author: The ops.cronlock maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - ops.cronlock._common
@@ -32,6 +32,14 @@ options:
   cron_file:
     description: Work on this file instead. A relative name is in C(/etc/cron.d).
     type: path
+  all_tables:
+    description:
+      - Work on every user's crontab, and on the files in C(/etc/cron.d) that no package owns. O(user) then limits
+        it to one user's lines. What is left is returned, and draws no warning or failure.
+      - With O(state=absent), restore the adopted lines of every table, whichever task adopted them.
+    type: bool
+    default: false
+    version_added: 1.1.0
   match:
     description:
       - A Python regular expression. Only lines that contain a match are taken, or jobs whose name does.
@@ -44,11 +52,12 @@ options:
     default: present
   guard:
     description:
-      - The guard for lines that have none. With V(cronlock), lines with the same user and command on different hosts
-        become one fleet job.
+      - The guard for lines that have none; V(solo) if it is left out. With V(cronlock), lines with the same user and
+        command on different hosts become one fleet job.
+      - A line that was adopted under the other guard stays so, and is reported. If that is true of every matching
+        line, the task fails. Restore such lines first.
     type: str
     choices: [solo, cronlock]
-    default: solo
   port_range:
     description: The ports to assign from.
     type: raw
@@ -95,24 +104,52 @@ skipped_lines:
     reason: {description: "Why, and what to do.", type: str}
 backup_file:
   description: The copy of the crontab.
-  returned: if O(backup=true) and the crontab changed
+  returned: if O(backup=true) and the crontab changed, without O(all_tables)
   type: str
+backup_files:
+  description: With O(backup=true), the copy of each crontab that changed, by the crontab's path.
+  returned: if O(all_tables=true)
+  type: dict
+  version_added: 1.1.0
+changed_lines:
+  description: The lines that this task adopted or restored, each with a C(name) in place of a skipped line's reason.
+  returned: if O(all_tables=true)
+  type: list
+  elements: dict
+  version_added: 1.1.0
+skipped_tables:
+  description: The tables that have a matching line and were left whole, each with its C(file) and the C(reason).
+  returned: if O(all_tables=true)
+  type: list
+  elements: dict
+  version_added: 1.1.0
+unreadable:
+  description: What could not be read, and why.
+  returned: if O(all_tables=true)
+  type: list
+  elements: str
+  version_added: 1.1.0
 """
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._tasks.adopt import adopt
-from ..module_utils._tasks.results import run
+from ..module_utils._python import require_python
 
 
 def main() -> None:
+    require_python()
+    from ..module_utils._tasks.adopt import adopt
+    from ..module_utils._tasks.adopt_host import adopt_host
+    from ..module_utils._tasks.results import run
+
     module = AnsibleModule(
         argument_spec={
             "user": {"type": "str"},
             "cron_file": {"type": "path"},
+            "all_tables": {"type": "bool", "default": False},
             "match": {"type": "str"},
             "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-            "guard": {"type": "str", "choices": ["solo", "cronlock"], "default": "solo"},
+            "guard": {"type": "str", "choices": ["solo", "cronlock"]},
             "port_range": {"type": "raw", "default": "62000-64999"},
             "backup": {"type": "bool", "default": False},
             "alert_after": {"type": "raw"},
@@ -121,7 +158,7 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    run(module, adopt)
+    run(module, adopt_host if module.params["all_tables"] else adopt)
 
 
 if __name__ == "__main__":

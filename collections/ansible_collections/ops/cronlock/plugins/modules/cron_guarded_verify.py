@@ -1,8 +1,6 @@
 #!/usr/bin/python
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 module: cron_guarded_verify
 short_description: Check that every guarded job on a host can run, and cannot overlap
@@ -32,23 +30,32 @@ problems:
     severity: {description: V(error) or V(warning)., type: str}
     kind:
       description:
-        - Errors are V(port_collision), V(key_collision), V(nested_lock) and V(port_in_use).
-        - V(guard_missing), V(file_ignored) and V(bad_line) are errors for our entries, and warnings for other lines.
+        - Errors are V(port_collision), V(key_collision), V(nested_lock), V(port_in_use), V(wrong_ticks),
+          V(split_group), V(no_ping) and V(unknown_cron).
+        - V(guard_missing), V(file_ignored), V(user_refused) and V(bad_line) are errors for our entries, and warnings
+          for other lines.
         - Warnings are V(cron_not_running), V(unreadable), V(ephemeral_port), V(half_guarded), V(bare_percent),
-          V(two_locks), V(shared_ticks), V(stuck) and V(paused).
+          V(two_locks), V(shared_ticks), V(stuck), V(no_metrics) and V(paused).
+        - Since 1.1.0 there are also the warnings V(program_missing), V(script_skipped) and V(zone_ignored).
+          For a job that its guard harms, there are V(finds_its_guard), V(dispatcher), V(rewritten) and
+          V(script_unread).
       type: str
     message: {description: "The job, its file and line, and the fix.", type: str}
 """
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._tasks.results import run
-from ..module_utils._tasks.verify import verify
+from ..module_utils._python import require_python
 
 
 def main() -> None:
+    require_python()
+    from ..module_utils._tasks.results import run
+    from ..module_utils._tasks.verify import verify
+
     spec = {"cron_files": {"type": "list", "elements": "path", "default": []}}
-    run(AnsibleModule(argument_spec=spec, supports_check_mode=True), verify)
+    module = AnsibleModule(argument_spec=spec, supports_check_mode=True)
+    run(module, verify)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,10 @@ short_description: Compare the cron jobs of a play's hosts, and write a report
 version_added: 1.0.0
 description:
   - The last step of the playbook C(ops.cronlock.audit). It runs on the controller, and fails if it finds an error.
+  - The page shows as much of each job's history as the hosts returned, up to ten runs. It shows the output of a job's
+    last failure if they were asked with O(ops.cronlock.cron_guarded_info#module:output=true).
+  - It shows what adoption would do, and candidates for a fleet job, if they were asked with
+    O(ops.cronlock.cron_guarded_info#module:forecast=true).
 author: The ops.cronlock maintainers (!UNKNOWN)
 attributes:
   check_mode:

@@ -1,8 +1,6 @@
 #!/usr/bin/python
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 module: cronlock_config
 short_description: Write cronlock's config file
@@ -70,13 +68,19 @@ foreign:
   type: bool
 """
 
-from ansible.module_utils.basic import AnsibleModule
+from functools import partial
 
-from ..module_utils._tasks.config import configure
-from ..module_utils._tasks.results import run
+from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.parsing.convert_bool import boolean
+
+from ..module_utils._python import require_python
 
 
 def main() -> None:
+    require_python()
+    from ..module_utils._tasks.config import configure
+    from ..module_utils._tasks.results import run
+
     module = AnsibleModule(
         argument_spec={
             "path": {"type": "path", "default": "/etc/cronlock.conf"},
@@ -89,7 +93,7 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    run(module, configure)
+    run(module, partial(configure, boolean=boolean))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,14 @@
 #!/usr/bin/python
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 module: cronlock_guards
-short_description: Install or remove solo and cronlock
+short_description: Install or remove solo, cronlock and cronctl
 version_added: 1.0.0
 description:
   - Installs both guards without writing an entry, and tells the role C(ops.cronlock.cronlock) what else the host lacks.
   - An original solo or cronlock script in O(bin_dir) is set aside, and is put back on removal.
+  - Since 1.1.0 it installs C(cronctl) beside them, unless another program has that name.
 author: The ops.cronlock maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - ops.cronlock._common
@@ -24,7 +23,7 @@ attributes:
     support: none
 options:
   state:
-    description: V(absent) removes each guard that no crontab calls and, with the last one, the run history.
+    description: V(absent) removes each guard that no crontab calls and, with the last, C(cronctl) and the history.
     type: str
     choices: [present, absent]
     default: present
@@ -39,7 +38,13 @@ RETURN = r"""
 kept: {description: The guards that stay because a crontab calls them., returned: if O(state=absent), type: list}
 cron_installed: {description: Whether there is a C(crontab) command., returned: success, type: bool}
 cron_running: {description: Whether a cron daemon runs., returned: success, type: bool}
-cron_enabled: {description: False if systemd would not start cron at boot., returned: success, type: bool}
+cron_service:
+  description: The name of cron's systemd unit or init script. Empty if the init system has none.
+  returned: success
+  type: str
+  sample: crond
+  version_added: 1.1.0
+cron_enabled: {description: Whether that service is set to start at boot., returned: success, type: bool}
 cronlock_called: {description: Whether some crontab calls cronlock., returned: success, type: bool}
 redis_py: {description: Whether cronlock has a Python with redis-py., returned: success, type: bool}
 venv: {description: Where cronlock looks first for such a Python., returned: success, type: str}
@@ -47,13 +52,19 @@ venv_in_use: {description: Whether cronlock uses that one., returned: success, t
 config_path: {description: Where cronlock's config file belongs., returned: success, type: str}
 """
 
+from functools import partial
+
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._tasks.guards import manage_guards
-from ..module_utils._tasks.results import run
+from ..module_utils._python import require_python
 
 
 def main() -> None:
+    require_python()
+    from ..module_utils._ctl.source import sources
+    from ..module_utils._tasks.guards import manage_guards
+    from ..module_utils._tasks.results import run
+
     module = AnsibleModule(
         argument_spec={
             "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
@@ -62,7 +73,7 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    run(module, manage_guards)
+    run(module, partial(manage_guards, cronctl_sources=sources))
 
 
 if __name__ == "__main__":

@@ -8,14 +8,16 @@ module: cronlock_preflight
 short_description: Warn where a rollout would leave a fleet job unguarded
 version_added: 1.0.0
 description:
-  - The first step of the playbook C(ops.cronlock.rollout). It runs on the controller, and compares each host's
-    C(cronlock_jobs) with the lines that the hosts have now.
+  - The playbook C(ops.cronlock.rollout) calls it before it changes any host. It runs on the controller, and compares
+    each host's C(cronlock_jobs) with the lines that the hosts have now.
 author: The ops.cronlock maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - ops.cronlock._common.read_only
 options:
   registered:
-    description: The name of the variable in which each host registered M(ops.cronlock.cron_guarded_info).
+    description:
+      - The name of the variable in which each host registered M(ops.cronlock.cronlock_lines_info) or
+        M(ops.cronlock.cron_guarded_info).
     type: str
     required: true
 """

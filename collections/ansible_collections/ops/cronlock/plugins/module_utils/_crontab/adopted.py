@@ -2,16 +2,34 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
+from typing import NamedTuple
 
+from .._core.job import SOLO, Job
 from . import shell
 from .calls import Call, find_calls
-from .entry import SOLO, Entry, render_call
+from .delays import Delay, split_delay
+from .entry import render_call
 from .table import Row
 
 # What takes a hand-written guard's place, to start the command in the way that the guard did.
-DIRECTLY, BY_SHELL = "/usr/bin/env ", "/bin/sh -c "
+DIRECTLY = "/usr/bin/env "
+BY_SHELL = "/bin/sh -c "
 _QUOTE = r"'\''"
+_GENERATED_NAME = re.compile(r".+-[0-9a-f]{8}(-[0-9]+)?")
+
+
+class Identity(NamedTuple):
+    """Lines that agree in this are one job on several schedules, and may share a lock."""
+
+    user: str
+    command: str  # With its input, and without any guard.
+
+
+def is_generated_name(name: str) -> bool:
+    """Adoption names a line that has no marker after its program and a hash, as in `report-0d199aa9`."""
+    return _GENERATED_NAME.fullmatch(name) is not None
 
 
 def without_call(command: str, call: Call) -> tuple[str, str]:
@@ -22,29 +40,50 @@ def without_call(command: str, call: Call) -> tuple[str, str]:
     return command[:end], command[: call.program.start] + stand_in + command[end:]
 
 
-def wrapped(entry: Entry, command: str, standard_input: str) -> str:
+def wrapped(job: Job, delay: Delay, command: str, standard_input: str) -> str:
     """Backslashes and % stay as they were written, so that cron does to them what it did before."""
-    return f"""{render_call(entry)} '{command.replace("'", _QUOTE)}'{standard_input}"""
+    return delay.around(f"""{render_call(job)} '{command.replace("'", _QUOTE)}'""") + standard_input
 
 
 def original_command(row: Row) -> str:
     """What the line held, as written, before it was adopted."""
     if row.entry is None or not row.entry.adopted:
         return row.written
-    call, standard_input = row.table.dialect.split_input(row.written)
+    text, standard_input = row.table.dialect.split_input(row.written)
+    delay, call = split_delay(text)
     command = shell.commands(call)[-1].words[-1].raw[1:-1].replace(_QUOTE, "'")
-    for cut in find_calls(row.entry.was + "job", {})[-1:]:
-        for stand_in in (DIRECTLY, BY_SHELL):
-            start = row.entry.was[: cut.program.start] + stand_in
-            if command.startswith(start):
-                return row.entry.was + command[len(start) :] + standard_input
-    return command + standard_input
+    return delay.around(_with_call_put_back(command, row.entry.original_call)) + standard_input
+
+
+def _with_call_put_back(command: str, original_call: str) -> str:
+    # A call is only recognised if a command follows it.
+    calls = find_calls(original_call + "job", {})
+    if not calls:
+        return command
+    for stand_in in (DIRECTLY, BY_SHELL):
+        start = original_call[: calls[-1].program.start] + stand_in
+        if command.startswith(start):
+            return original_call + command[len(start) :]
+    return command
 
 
 def original(row: Row) -> Row:
-    return replace(row, written=original_command(row)) if row.entry and row.entry.adopted else row
+    return replace(row, written=original_command(row)) if row.is_adopted else row
 
 
-def identity(row: Row) -> tuple[str, str]:
-    """Lines that agree in this are one job on several schedules, and may share a lock."""
-    return row.user, original(row).bare_command + row.table.dialect.split_input(row.written)[1]
+def identity(row: Row) -> Identity:
+    return Identity(row.user, original(row).bare_command + row.table.dialect.split_input(row.written)[1])
+
+
+def after_delay(row: Row) -> tuple[Delay, Row]:
+    """The sleep that an unadopted line begins with, and the line without it."""
+    text, standard_input = row.table.dialect.split_input(row.written)
+    delay, command = split_delay(text)
+    return delay, replace(row, written=command + standard_input) if delay.before else row
+
+
+def locked_work(row: Row) -> Identity:
+    """What the line needs a lock for: `job` and `sleep 30; job` agree in it."""
+    if row.entry and not row.entry.adopted:
+        return identity(row)
+    return identity(after_delay(original(row))[1])

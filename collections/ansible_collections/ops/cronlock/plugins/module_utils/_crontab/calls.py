@@ -7,21 +7,22 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from .._guard.flags import split_flags
-from .._guard.keys import default_key
+from .._core.flags import split_flags
+from .._core.job import CRONLOCK, SOLO, LockId
+from .._core.keys import default_key
+from .._core.options import HIGHEST_PORT
 from . import shell
-from .entry import CRONLOCK, SOLO, Lock
+from .entry import variables_of
 
 FLOCK = "flock"
 _PROGRAMS = {"solo": SOLO, "solo.pl": SOLO, "cronlock": CRONLOCK, "flock": FLOCK}
 # Words after which another command's name may follow.
 _WRAPPERS = re.compile(
-    r"chronic|chrt|command|cronic|env|exec|ionice|nice|nohup|perl|runuser|setsid|stdbuf|su|sudo|taskset|time|timeout"
-    r"|(ba|da|z)?sh|\$SHELL|if|then|else|elif|do|[{!]"
+    r"chronic|chrt|command|cronic|doas|env|exec|ionice|nice|nohup|perl|runuser|setsid|stdbuf|su|sudo|taskset|time"
+    r"|timeout|(ba|da|z)?sh|\$SHELL|if|then|else|elif|do|[{!]"
 )
 # Commands that do none of a job's work, so that it is no fault to leave them outside its lock.
 _HARMLESS = re.compile(r"|cd|test|\[\[?|\.|source|export|umask|sleep|true|:|exit|logger|command|if|fi|done|\}")
-_DEEPEST_QUOTING = 3
 _MOST_WRAPPER_WORDS = 40
 
 
@@ -32,13 +33,22 @@ class Call:
     flags: Mapping[str, str | None]
     job: list[shell.Word]
     assignments: list[shell.Word]  # Those for CRONLOCK_* variables in front of it.
-    lock: Lock | None  # None if there is none, or if only a shell could tell.
+    lock: LockId | None  # None if there is none, or if only a shell could tell.
     is_plain: bool  # It is neither quoted nor run by another program.
-    left_out: str  # A part of the line that runs whether or not the lock is free.
+    left_out: str | None  # A part of the line that runs whether or not the lock is free.
+
+    @property
+    def settings(self) -> tuple[tuple[str, str], ...]:
+        return variables_of(word.value for word in self.assignments)
+
+    @property
+    def start(self) -> int:
+        """Where it begins in the line, its settings included."""
+        return (self.assignments or [self.program])[0].start
 
 
 def find_calls(text: str, environment: Mapping[str, str], depth: int = 0) -> list[Call]:
-    if depth > _DEEPEST_QUOTING or not any(name in text for name in _PROGRAMS):
+    if depth > shell.DEEPEST_QUOTING or not any(name in text for name in _PROGRAMS):
         return []
     commands = shell.commands(text)
     working = [command for command in commands if not _HARMLESS.fullmatch(_name_of(command))][:2]
@@ -58,35 +68,44 @@ def _name_of(command: shell.Command) -> str:
     return os.path.basename(words[0].value) if words else ""
 
 
-def _left_out(command: shell.Command, working: list[shell.Command]) -> str:
+def _left_out(command: shell.Command, working: list[shell.Command]) -> str | None:
     for other in working:
         if other is not command:
             return f"`{_name_of(other)}`"
     for redirect, target in command.redirects:
         if redirect.lstrip("0123456789&") in (">", ">|") and not target.startswith("/dev/"):
             return f"`{redirect} {target}`, which empties that file,"
-    return ""
+    return None
 
 
-def _calls_in(command: shell.Command, environment: Mapping[str, str], left_out: str, is_quoted: bool) -> Iterator[Call]:
+def _calls_in(
+    command: shell.Command, environment: Mapping[str, str], left_out: str | None, is_quoted: bool
+) -> Iterator[Call]:
     for index, word in enumerate(command.words[:_MOST_WRAPPER_WORDS]):
         guard = _PROGRAMS.get(os.path.basename(word.value))
         if guard is None or word.is_assignment():
             continue
-        before, after = command.words[:index], command.words[index + 1 :]
+        before = command.words[:index]
+        after = command.words[index + 1 :]
         flags, rest = split_flags([word.value for word in after])
         job = after[len(after) - len(rest) :]
         if not job or (guard == SOLO and not {"port", "noport"} & set(flags)):
             continue
         assignments = [word for word in before if word.is_assignment() and word.raw.startswith("CRONLOCK_")]
-        lock = _port(flags) if guard == SOLO else _key(flags, assignments, environment, job)
+        lock = None
+        if guard == SOLO:
+            lock = _port(flags)
+        elif guard == CRONLOCK:
+            lock = _key(flags, assignments, environment, job)
         is_plain = not is_quoted and all(word.is_assignment() for word in before)
-        yield Call(guard, word, flags, job, assignments, None if guard == FLOCK else lock, is_plain, left_out)
+        yield Call(guard, word, flags, job, assignments, lock, is_plain, left_out)
 
 
-def _port(flags: Mapping[str, str | None]) -> Lock | None:
+def _port(flags: Mapping[str, str | None]) -> LockId | None:
     port = flags.get("port") or ""
-    return Lock(SOLO, str(int(port))) if re.fullmatch(r"[0-9]{1,9}", port) and 0 < int(port) < 1 << 16 else None
+    if re.fullmatch(r"[0-9]{1,9}", port) and 0 < int(port) <= HIGHEST_PORT:
+        return LockId(guard=SOLO, port=int(port))
+    return None
 
 
 def _key(
@@ -94,9 +113,15 @@ def _key(
     assignments: list[shell.Word],
     environment: Mapping[str, str],
     job: list[shell.Word],
-) -> Lock | None:
-    named = [word for word in assignments if word.raw.startswith("CRONLOCK_KEY=")][-1:]
-    key = flags.get("key") or (named[0].value.partition("=")[2] if named else environment.get("CRONLOCK_KEY"))
-    if not all(word.is_literal() for word in (named if key else job)):
-        return None
-    return Lock(CRONLOCK, key or default_key([word.value for word in job]))
+) -> LockId | None:
+    key = environment.get("CRONLOCK_KEY", "")
+    is_literal = True
+    for word in assignments:
+        if word.raw.startswith("CRONLOCK_KEY="):
+            key = word.value.partition("=")[2]
+            is_literal = word.is_literal()
+    key = flags.get("key") or key
+    if not key:
+        key = default_key([word.value for word in job])
+        is_literal = all(word.is_literal() for word in job)
+    return LockId(guard=CRONLOCK, key=key) if is_literal else None

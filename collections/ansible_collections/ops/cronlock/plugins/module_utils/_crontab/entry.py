@@ -1,128 +1,88 @@
-"""A guarded entry, and the command that stands for it in a crontab. `parse` undoes `render`."""
+"""The command that stands for a job in a crontab. `parse` undoes `render`."""
 
 from __future__ import annotations
 
 import os
-import re
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from .._guard.flags import split_flags
+from .._core.flags import DASHES, flags_of, job_of, split_flags
+from .._core.job import GUARDS, SOLO, Job
 from . import shell
+from .delays import split_delay
 
-SOLO, CRONLOCK = GUARDS = ("solo", "cronlock")
-AUTO = "auto"
+if TYPE_CHECKING:
+    from .._core.job import Guard, Variables
+
 ENV = "/usr/bin/env"
 RUN_IN_SHELL = "$SHELL -c"
-_TEXT_FLAGS = {
-    "name": "name",
-    "set": "job_set",
-    "lease": "lease",
-    "timeout": "timeout",
-    "zone": "zone",
-    "sleep": "sleep",
-    "chdir": "chdir",
-    "alert-after": "alert_after",
-    "metrics": "metrics_dir",
-    "was": "was",
-}
-_SWITCHES = {"pinned": "pinned", "lock-children": "lock_children", "verbose": "verbose", "adopted": "adopted"}
 
 
-class Lock(NamedTuple):
-    guard: str
-    id: str  # A port's number, or a key without its prefix.
-
-    def __str__(self) -> str:
-        return f"port {self.id}" if self.guard == SOLO else f"key {self.id!r}"
+def render(job: Job) -> str:
+    return f"{render_call(job)} {shell.quote_always(job.command)}"
 
 
-@dataclass(frozen=True)
-class Entry:
-    name: str
-    user: str
-    schedule: str
-    command: str
-    program: str
-    port: int = 0
-    key: str = ""
-    pinned: bool = False  # The key was asked for, so other jobs may share it.
-    job_set: str = ""
-    lease: str = ""
-    timeout: str = ""
-    zone: str = ""
-    lock_children: bool = False
-    chdir: str = ""
-    job_env: tuple[tuple[str, str], ...] = ()
-    alert_after: str = ""
-    metrics_dir: str = ""
-    adopted: bool = False
-    # What adoption keeps of a hand-written guard call: the line up to its end, and its settings.
-    was: str = ""
-    settings: tuple[tuple[str, str], ...] = ()
-    sleep: str = ""
-    verbose: bool = False
-
-    @property
-    def guard(self) -> str:
-        return os.path.basename(self.program)
-
-    @property
-    def lock(self) -> Lock:
-        return Lock(self.guard, str(self.port) if self.guard == SOLO else self.key)
-
-
-def render(entry: Entry) -> str:
-    return f"{render_call(entry)} {shell.quote_always(entry.command)}"
-
-
-def render_call(entry: Entry) -> str:
-    """All but the last word, which is the job."""
-    is_solo = entry.guard == SOLO
-    values = {"port": str(entry.port)} if is_solo else {"key": entry.key, "schedule": entry.schedule}
-    values.update((flag, getattr(entry, field)) for flag, field in _TEXT_FLAGS.items())
-    if entry.timeout == AUTO:
-        values["schedule"] = entry.schedule
-    flags = [f"{flag}={shell.quote(value)}" for flag, value in values.items() if value]
-    flags += [flag for flag, field in _SWITCHES.items() if getattr(entry, field)]
-    words = [*_assignments(entry.settings), shell.quote(entry.program)]
-    words += [f"-{flag}" for flag in (*flags, "silent")] if is_solo else [f"--{flag}" for flag in (*flags, "")]
-    if entry.job_env:
-        words += [ENV, *_assignments(entry.job_env)]
+def render_call(job: Job) -> str:
+    """All but the last word, which is the job's command."""
+    flags = flags_of(job)
+    with_values = [f"{name}={shell.quote(value)}" for name, value in flags.items() if value is not None]
+    switches = [name for name, value in flags.items() if value is None]
+    if job.guard == SOLO:
+        # Released entries have solo's schedule after its other values.
+        with_values.sort(key=lambda flag: flag.startswith("schedule="))
+    words = [*_assignments(job.settings), shell.quote(job.program)]
+    words += [DASHES[job.guard] + flag for flag in with_values + switches]
+    words.append("-silent" if job.guard == SOLO else "--")
+    if job.job_env:
+        words += [ENV, *_assignments(job.job_env)]
     return " ".join([*words, RUN_IN_SHELL])
 
 
-def parse(received: str, schedule: str, user: str) -> Entry | None:
-    """The entry that a command stands for, if it is one of ours."""
-    commands = shell.commands(received.rstrip("\r")) if RUN_IN_SHELL in received else []
+@lru_cache(maxsize=16384)  # A task reads the same lines before its plan, in it, and to verify them.
+def parse(received: str, launch_times: str, user: str) -> Job | None:
+    """The job that a command stands for, if the modules wrote it. `launch_times` are its line's fields."""
+    if RUN_IN_SHELL not in received:
+        return None
+    delay, call = split_delay(received.rstrip("\r"))
+    commands = shell.commands(call)
     if len(commands) != 1 or commands[0].redirects:
         return None
     words = commands[0].after_assignments()
-    if [word.raw for word in words[-3:-1]] != RUN_IN_SHELL.split() or os.path.basename(words[0].value) not in GUARDS:
+    if [word.raw for word in words[-3:-1]] != RUN_IN_SHELL.split():
         return None
-    flags, job_env = split_flags([word.value for word in words[1:-3]])
-    is_marked = flags.get("name") and (flags.get("set") or "adopted" in flags)
-    port = flags.get("port") or ""
-    has_lock = re.fullmatch(r"[0-9]{1,5}", port) if words[0].value.endswith(SOLO) else flags.get("key") and not port
-    if not is_marked or not has_lock or job_env[:1] not in ([], [ENV]):
+    guard = guard_at(words[0].value)
+    if guard is None:
         return None
-    return Entry(
+    flags, before_shell = split_flags([word.value for word in words[1:-3]])
+    # A flag that somebody has spoilt leaves the line ours, so that its task can repair it.
+    job = job_of(guard, flags)[0]
+    is_marked = job.name and (job.job_set or job.adopted)
+    if not is_marked or not (job.port or job.key) or before_shell[:1] not in ([], [ENV]):
+        return None
+    if delay.before and not job.adopted:
+        return None
+    return job.replace(
         user=user,
-        schedule=schedule,
-        command=words[-1].value,
+        schedule=job.schedule if job.is_gated else launch_times,
+        command=delay.around(words[-1].value),
         program=words[0].value,
-        port=int(port or 0),
-        key=flags.get("key") or "",
-        job_env=_pairs(job_env[1:]),
-        settings=_pairs([word.value for word in commands[0].words[: -len(words)]]),
-        **{field: flags.get(flag) or "" for flag, field in _TEXT_FLAGS.items()},  # type: ignore[arg-type]
-        **{field: flag in flags for flag, field in _SWITCHES.items()},  # type: ignore[arg-type]
+        job_env=variables_of(before_shell[1:]),
+        settings=variables_of(word.value for word in commands[0].words[: -len(words)]),
     )
 
 
-def _assignments(pairs: tuple[tuple[str, str], ...]) -> list[str]:
-    return [f"{name}={shell.quote(value)}" for name, value in pairs]
+def guard_at(path: str) -> Guard | None:
+    for guard in GUARDS:
+        if os.path.basename(path) == guard:
+            return guard
+    return None
 
 
-def _pairs(assignments: list[str]) -> tuple[tuple[str, str], ...]:
-    return tuple(text.partition("=")[::2] for text in assignments)
+def variables_of(assignments: Iterable[str]) -> Variables:
+    parts = (text.partition("=") for text in assignments)
+    return tuple((name, value) for name, equals, value in parts)
+
+
+def _assignments(variables: Variables) -> list[str]:
+    return [f"{name}={shell.quote(value)}" for name, value in variables]

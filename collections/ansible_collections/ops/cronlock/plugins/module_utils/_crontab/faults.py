@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from .._guard.schedule import FIELDS, REBOOT, BackwardRange, Schedule, ScheduleError
-from .dialect import BUSYBOX, DEBIAN, Dialect
+from .._core.schedule import FIELDS, REBOOT, BackwardRange, Field, Schedule, ScheduleError
+from .._refusal import Failure
+from .dialect import BUSYBOX, CRONIE, DEBIAN, Dialect
 from .table import ASSIGNMENT, Row, Table
 
 # What web pages and Windows editors leave in pasted text. Cron takes none of them for a blank.
@@ -19,31 +20,34 @@ class Fault(NamedTuple):
     line_index: int
     message: str
     rejected: bool = True  # Else cron loads the line, but it cannot do what its author meant.
+    is_certain: bool = True  # Else it depends on the build of cron, in a way that cannot be seen.
 
 
-def faults_of(table: Table, user_exists: Callable[[str], bool]) -> Iterator[Fault]:
+def faults_of(table: Table, known_users: Collection[str]) -> Iterator[Fault]:
     rows = {row.index: row for row in table.rows}
     for index, line in enumerate(table.lines):
         if line.lstrip(" \t")[:1] in ("", "#"):
             continue
         if index in rows:
-            faults = list(_faults_of_job(rows[index], user_exists))
+            faults = list(_faults_of_job(rows[index], known_users))
         else:
             faults = [Fault(index, message) for message in _faults_of_other_line(line, table.dialect)]
         yield from _blamed_on_invisible_text(index, rows[index].head if index in rows else line, faults)
-        if index == len(table.lines) - 1 and table.dialect is not BUSYBOX:
+        if index == len(table.lines) - 1 and not table.dialect.is_a(BUSYBOX):
             yield Fault(index, "the last line has no newline: add one")
 
 
-def why_dropped(table: Table, faults: list[Fault]) -> str:
+def why_dropped(table: Table, faults: list[Fault]) -> Failure | None:
     """Why cron runs nothing in the table, if that is so."""
     if table.is_too_long:
-        return f"{table.dialect.name} ignores a table of more than {table.dialect.most_lines} lines: split it"
-    rejected = next((fault for fault in faults if fault.rejected), None)
-    if rejected and table.dialect is DEBIAN and not table.dropped:
-        line = f"line {rejected.line_index + 1}"
-        return f"{DEBIAN.name} ignores a whole file for one bad line, and in {line} {rejected.message}"
-    return table.dropped
+        return Failure(f"{table.dialect.name} ignores a table of more than {table.dialect.most_lines} lines: split it")
+    if table.dropped or not table.dialect.is_a(DEBIAN):
+        return table.dropped
+    for fault in faults:
+        if fault.rejected:
+            cause = f"in line {fault.line_index + 1} {fault.message}"
+            return Failure(f"{DEBIAN.name} ignores a whole file for one bad line, and {cause}")
+    return None
 
 
 @lru_cache(maxsize=None)
@@ -56,6 +60,13 @@ def schedule_of(text: str) -> Schedule | None:
     return schedule if schedule.ever_fires() else None
 
 
+@lru_cache(maxsize=None)
+def meaning_of(text: str) -> object:
+    """Equal for two ways to write one schedule, such as `5 * * * sun` and `05 * * * 0`."""
+    schedule = schedule_of(text)
+    return schedule.meaning() if schedule else text.lower()
+
+
 def _blamed_on_invisible_text(index: int, text: str, faults: list[Fault]) -> list[Fault]:
     """Such text can also turn a job that has an = in it into a variable, which cron accepts without a word."""
     assignment = ASSIGNMENT.match(text)
@@ -66,34 +77,58 @@ def _blamed_on_invisible_text(index: int, text: str, faults: list[Fault]) -> lis
     return [Fault(index, message, any(fault.rejected for fault in faults))]
 
 
-def _faults_of_job(row: Row, user_exists: Callable[[str], bool]) -> Iterator[Fault]:
+def _faults_of_job(row: Row, known_users: Collection[str]) -> Iterator[Fault]:
     dialect = row.table.dialect
-    yield from (Fault(row.index, *fault) for fault in _faults_of_schedule(row.schedule, dialect))
-    if not user_exists(row.user):
+    yield from (fault._replace(line_index=row.index) for fault in _faults_of_schedule(row.launch_times, dialect))
+    if row.user not in known_users:
         yield Fault(row.index, f"there is no user {row.user!r}: create the user, or correct the line")
     if dialect.excess(row.written):
         yield Fault(row.index, f"the command is over {dialect.longest_command} bytes: move it into a script")
+    if row.entry and row.command.startswith("-"):
+        yield Fault(
+            row.index, f"the shell takes the start of {row.command[:3]!r} for an option: remove it", rejected=False
+        )
     if row.written.endswith("\r"):
-        yield Fault(row.index, "the command ends in a carriage return: save the file with Unix line ends", False)
+        yield Fault(
+            row.index, "the command ends in a carriage return: save the file with Unix line ends", rejected=False
+        )
 
 
 @lru_cache(maxsize=None)
-def _faults_of_schedule(text: str, dialect: Dialect) -> list[tuple[str, bool]]:
-    if text == REBOOT:
+def _faults_of_schedule(text: str, dialect: Dialect) -> list[Fault]:
+    plain = _without_extensions(text, dialect)
+    if plain == REBOOT:
         return []
-    # cronie's extensions are no fault there. Debian cron reads up to a ~ or #, and skips the rest of the field.
-    plain = re.sub(r"(?<=\w)[~#]\S*", "", text) if dialect is DEBIAN else re.sub(r"\d*~\d*", "*", text.lstrip("-"))
     faults = []
-    for field, value in zip(FIELDS, plain.split() if " " in plain else ()):
-        for part in value.split(","):
-            try:
-                field.parse(part)
-            except ScheduleError as error:
-                faults.append((str(error), not isinstance(error, BackwardRange)))
+    if not plain.startswith("@"):
+        for field, value in zip(FIELDS, plain.split()):
+            for part in value.split(","):
+                faults += _faults_of_field(field, part, dialect)
     try:
-        return faults or ([] if Schedule(plain).ever_fires() else [(f"schedule {text!r} never fires", False)])
+        if not faults and not Schedule(plain).ever_fires():
+            faults.append(Fault(0, f"schedule {text!r} never fires", rejected=False))
     except ScheduleError as error:
-        return [(str(error), True)]
+        faults.append(Fault(0, str(error)))
+    return faults
+
+
+def _without_extensions(text: str, dialect: Dialect) -> str:
+    if dialect.is_a(DEBIAN):  # It reads up to a ~ or #, and skips the rest of the field.
+        return re.sub(r"(?<=\w)[~#]\S*", "", text)
+    return re.sub(r"\w*~\w*", "*", text.lstrip("-"))
+
+
+def _faults_of_field(field: Field, part: str, dialect: Dialect) -> list[Fault]:
+    try:
+        field.parse(part)
+    except BackwardRange as error:
+        if dialect.is_a(CRONIE) and field.name == "weekday" and part.lower().endswith(("-sun", "-0")):
+            message = f"weekday '{part}' fires only on cronie after 1.7.2: end the range with 7"
+            return [Fault(0, message, rejected=False, is_certain=False)]
+        return [Fault(0, str(error), rejected=False)]
+    except ScheduleError as error:
+        return [Fault(0, str(error))]
+    return []
 
 
 def _faults_of_other_line(line: str, dialect: Dialect) -> Iterator[str]:
@@ -102,7 +137,7 @@ def _faults_of_other_line(line: str, dialect: Dialect) -> Iterator[str]:
         yield "there is only a carriage return: save the file with Unix line ends"
     elif assignment is None:
         yield "there is neither a job nor NAME=value: correct the line, or comment it out"
-    elif not assignment["value"].strip() and dialect is DEBIAN:
+    elif not assignment["value"].strip() and not dialect.takes_empty_values:
         yield f'{assignment["name"]} has no value: write {assignment["name"]}=""'
     elif not re.fullmatch(r"""[^'"].*|"[^"]*"\s*|'[^']*'\s*|""", assignment["value"], re.S):
         yield f"{assignment['name']} has text after its quotes, or an open quote: quote the whole value"

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from dataclasses import dataclass, field
+
+# How many shells within shells, as in `sh -c "su app -c 'job'"`, are followed.
+DEEPEST_QUOTING = 3
 
 _SUBSTITUTION = r"\$\((?:[^()]|\([^()]*\))*\)|`[^`]*`"
 _TOKEN = re.compile(
@@ -15,6 +19,7 @@ _TOKEN = re.compile(
 )
 _QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)""", re.S)
 _ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*=")
+_EXPANSION = re.compile(r"""[$`*?\['"]|^~|=~|\{.*(,|\.\.)""")
 _NEEDS_NO_QUOTES = re.compile(r"[A-Za-z0-9_@+=:,./-]+")
 # A backslash never meets another or a %, so every cron passes these on with the same meaning.
 _ESCAPES = str.maketrans({"'": r"'\''", "%": r"'\%'", "\\": r"\''"})
@@ -33,22 +38,31 @@ class Word:
     __slots__ = ("raw", "start", "value")
 
     def __init__(self, raw: str, start: int) -> None:
-        self.raw, self.start = raw, start
-        self.value = _QUOTED.sub(_unquoted, raw) if "'" in raw or '"' in raw or "\\" in raw else raw
+        self.raw = raw
+        self.start = start
+        self.value = _QUOTED.sub(_unquoted, raw)
 
     def is_literal(self) -> bool:
         """Whether the shell passes `value` on as it is, with nothing to expand."""
-        expanded = _QUOTED.sub(lambda part: re.sub(r"\\.|[^$`]", "", part[2] or "") or "_", self.raw)
-        return not re.search(r"""[$`*?\['"]|^~|=~|\{.*(,|\.\.)""", expanded)
+        return _EXPANSION.search(_QUOTED.sub(_what_still_expands, self.raw)) is None
 
     def is_assignment(self) -> bool:
         return _ASSIGNMENT.match(self.raw) is not None
 
 
 def _unquoted(part: re.Match[str]) -> str:
-    if part[2] is not None:
-        return re.sub(r'\\([$`"\\])', r"\1", part[2])
-    return part[3] if part[1] is None else part[1]
+    in_single_quotes, in_double_quotes, escaped = part.groups()
+    if in_single_quotes is not None:
+        return in_single_quotes
+    if in_double_quotes is not None:
+        return re.sub(r'\\([$`"\\])', r"\1", in_double_quotes)
+    return escaped
+
+
+def _what_still_expands(part: re.Match[str]) -> str:
+    """Of quoted text, that is only a $ or ` in double quotes."""
+    in_double_quotes = part[2] or ""
+    return re.sub(r"\\.|[^$`]", "", in_double_quotes) or "_"
 
 
 @dataclass
@@ -57,10 +71,10 @@ class Command:
 
     words: list[Word] = field(default_factory=list)
     redirects: list[tuple[str, str]] = field(default_factory=list)
+    is_piped: bool = False  # It reads the output of the command before it.
 
     def after_assignments(self) -> list[Word]:
-        first = next((index for index, word in enumerate(self.words) if not word.is_assignment()), len(self.words))
-        return self.words[first:]
+        return list(itertools.dropwhile(Word.is_assignment, self.words))
 
 
 def commands(text: str) -> list[Command]:
@@ -68,10 +82,15 @@ def commands(text: str) -> list[Command]:
     redirect = ""
     for token in _TOKEN.finditer(text):
         if token.lastgroup == "operator":
-            found.append(Command())
+            found.append(Command(is_piped=token[0] in ("|", "|&")))
         elif token.lastgroup == "word" and redirect:
             found[-1].redirects.append((redirect, Word(token[0], token.start()).value))
         elif token.lastgroup == "word":
             found[-1].words.append(Word(token[0], token.start()))
         redirect = token[0] if token.lastgroup == "redirect" else ""
     return [command for command in found if command.words or command.redirects]
+
+
+def programs(text: str) -> list[str]:
+    """The first word of each command."""
+    return [command.after_assignments()[0].value for command in commands(text) if command.after_assignments()]

@@ -4,30 +4,43 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from .._guard.flags import DEFAULT_ALERT_AFTER
+from .._core.job import DEFAULT_ALERT_AFTER, Job, LockId
+from .._refusal import Failure
 from .calls import Call, find_calls
+from .delays import Delay, split_delay
 from .dialect import BUSYBOX, CRONIE, Dialect
-from .entry import Entry, Lock, parse
+from .entry import parse
+from .pauses import PAUSES, Pause, parse_pauses
 
 MARKER = "#Ansible: "
-DISABLED, PAUSED = "#", "#PAUSED "
-SYSTEM_TABLE, CRON_D = "/etc/crontab", "/etc/cron.d"
+DISABLED = "#"
+SYSTEM_TABLE = "/etc/crontab"
+CRON_D = "/etc/cron.d"
 BLANKS = " \t\r"
 
 ASSIGNMENT = re.compile(r"""[ \t]*(?P<name>"[^"=]*"|'[^'=]*'|[^ \t=#][^ \t=]*)[ \t]*=[ \t]*(?P<value>.*)""", re.S)
-_SCHEDULE = re.compile(r"[ \t]*(?P<schedule>-?(?:@[^ \t]+|[0-9*~][^ \t]*(?:[ \t]+[^ \t]+){4}))[ \t]+")
+_SCHEDULE = re.compile(
+    rf"(?P<prefix>{PAUSES})?[ \t]*(?P<schedule>-?(?:@[^ \t]+|[0-9*~][^ \t]*(?:[ \t]+[^ \t]+){{4}}))[ \t]+"
+)
 # In a comment, prose must not pass for a schedule.
 _COMMENTED_SCHEDULE = re.compile(
-    rf"(?P<off>{PAUSED}|[ \t]*#+)[ \t]*"
+    r"(?P<prefix>[ \t]*#+)[ \t]*"
     r"(?P<schedule>@(?:reboot|yearly|annually|monthly|weekly|daily|midnight|hourly)"
     r"|(?:[0-9*][0-9*,/~-]*[ \t]+){3}[A-Za-z0-9*,/~-]+[ \t]+[A-Za-z0-9*,/~-]+)[ \t]+"
 )
 _USER = re.compile(r"(?P<user>[^ \t]+)[ \t]+")
+
+
+class Place(NamedTuple):
+    """Where a table is."""
+
+    path: str
+    owner: str  # Empty for a file whose lines each name their user.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +49,9 @@ class Row:
 
     table: Table
     index: int
-    off: str  # What comments it out.
+    prefix: str  # What comments it out.
     head: str  # All that comes before the command.
-    schedule: str
+    launch_times: str  # The five fields, or a word such as @daily. A gated job's own schedule is another.
     user: str
     written: str
     environment: Mapping[str, str]
@@ -48,8 +61,29 @@ class Row:
         return self.head + self.written
 
     @property
+    def is_enabled(self) -> bool:
+        return not self.prefix
+
+    @property
+    def is_paused(self) -> bool:
+        return bool(self.pauses)
+
+    @cached_property
+    def pauses(self) -> tuple[Pause, ...]:
+        """Oldest first."""
+        return parse_pauses(self.prefix)
+
+    @property
+    def is_adopted(self) -> bool:
+        return self.entry is not None and self.entry.adopted
+
+    @property
     def marker(self) -> str | None:
-        return self.table.markers.get(self.index - 1)
+        """The name in the marker above, unless the line has merely come between that marker and its job."""
+        name = self.table.markers.get(self.index - 1)
+        if self.entry:
+            return name if name == self.entry.name else None
+        return None if name in self.table.entry_names else name
 
     @property
     def where(self) -> str:
@@ -60,8 +94,23 @@ class Row:
         return self.table.dialect.received(self.written)
 
     @cached_property
-    def entry(self) -> Entry | None:
-        return parse(self.received, self.schedule, self.user)
+    def entry(self) -> Job | None:
+        return parse(self.received, self.launch_times, self.user)
+
+    @cached_property
+    def delay(self) -> Delay:
+        """The sleep in front of an adopted line's guard. It is part of the line's `command`."""
+        return split_delay(self.received)[0] if self.is_adopted else Delay()
+
+    @property
+    def without_delay(self) -> str:
+        """What the shell is given for a run that is to start at once."""
+        return split_delay(self.received)[1] if self.is_adopted else self.received
+
+    @property
+    def schedule(self) -> str:
+        """When the job is due."""
+        return self.entry.schedule if self.entry else self.launch_times
 
     @property
     def command(self) -> str:
@@ -73,21 +122,38 @@ class Row:
         return find_calls(self.command, self.environment)
 
     @cached_property
-    def locks(self) -> list[Lock]:
+    def locks(self) -> list[LockId]:
         """Outermost first."""
-        return [*([self.entry.lock] if self.entry else []), *(call.lock for call in self.calls if call.lock)]
+        inner = [call.lock for call in self.calls if call.lock]
+        return [self.entry.lock, *inner] if self.entry else inner
+
+    @property
+    def ports(self) -> set[int]:
+        return {lock.port for lock in self.locks if lock.port}
+
+    @cached_property
+    def job(self) -> Job | None:
+        """The job under its outermost guard. None if the line has no lock."""
+        if self.entry and not self.entry.follows_ticks:  # Its flags do not say when it is due.
+            return self.entry.replace(schedule=self.schedule.lstrip("-"), zone=self.zone)
+        if self.entry or not self.locks:
+            return self.entry
+        lock = self.locks[0]
+        return Job(guard=lock.guard, port=lock.port, key=lock.key, user=self.user, schedule=self.schedule)
 
     @property
     def bare_command(self) -> str:
         """The command without a guard in front of it."""
-        call = self.calls[0] if self.calls and not self.entry else None
-        if call is None or call.lock is None or not call.is_plain:
+        if self.entry or not self.calls:
             return self.command.strip()
-        start = call.assignments[0].start if call.assignments else call.program.start
-        job = call.job[0]
-        # solo gives a single argument to a shell.
-        rest = self.received[job.start :]
-        return (self.received[:start] + (job.value if rest.strip() == job.raw else rest)).strip()
+        call = self.calls[0]
+        if call.lock is None or not call.is_plain:
+            return self.command.strip()
+        first_word = call.job[0]
+        rest = self.received[first_word.start :]
+        if rest.strip() == first_word.raw:  # solo gives a single argument to a shell.
+            rest = first_word.value
+        return (self.received[: call.start] + rest).strip()
 
     @property
     def name(self) -> str:
@@ -95,16 +161,32 @@ class Row:
 
     @property
     def holder_name(self) -> str:
-        """The name that its runs go by. A line that was written by hand may have one from before it was named."""
-        return self.entry.name if self.entry and not self.entry.was else ""
+        """The name that its runs go by. Empty if a run may have begun before the line had a name."""
+        return self.entry.name if self.entry and not self.entry.is_hand_written else ""
 
     def is_stuck_after(self, skips: int) -> bool:
-        limit = self.entry.alert_after if self.entry else ""
-        return 0 < (int(limit) if limit.isdecimal() else DEFAULT_ALERT_AFTER) <= skips
+        limit = self.entry.skips_until_stuck if self.entry else DEFAULT_ALERT_AFTER
+        return 0 < limit <= skips
 
     @property
     def zone(self) -> str:
+        """The zone of `schedule`. Empty for the host's."""
+        return self.entry.own_zone if self.entry and self.entry.is_gated else self.cron_zone
+
+    @property
+    def cron_zone(self) -> str:
         return self.table.zone_of(self.environment)
+
+    @property
+    def standard_input(self) -> str:
+        return self.table.dialect.standard_input(self.written)
+
+    @property
+    def longest_delay(self) -> int:
+        """By how many seconds cronie's RANDOM_DELAY may put off a start."""
+        dialect = self.table.dialect
+        minutes = self.environment.get("RANDOM_DELAY", dialect.random_delay) if dialect.is_a(CRONIE) else ""
+        return 60 * int(minutes) if re.fullmatch(r"[0-9]{1,4}", minutes) else 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,8 +196,12 @@ class Table:
     text: str
     dialect: Dialect
     exists: bool = True
-    dropped: str = ""  # Why cron does not load the file, whatever it holds.
-    is_stray: bool = False  # A copy or leftover, such as `jobs.dpkg-old`: read, but never changed.
+    dropped: Failure | None = None  # Why cron does not load the file, whatever it holds.
+    is_stray: bool = False  # A copy or leftover, such as `jobs.dpkg-old`: changed only by a task that names it.
+
+    @property
+    def place(self) -> Place:
+        return Place(self.path, self.owner)
 
     @property
     def label(self) -> str:
@@ -133,24 +219,40 @@ class Table:
         return self.dialect.most_lines is not None and len(self.lines) - 1 > self.dialect.most_lines
 
     @cached_property
-    def markers(self) -> dict[int, str]:
-        lines = enumerate(self.lines)
-        return {index: line[len(MARKER) :].strip() for index, line in lines if line.startswith(MARKER)}
+    def longest_comment(self) -> int:
+        """In bytes, of comments and blank lines in a row."""
+        longest = 0
+        length = 0
+        for line in self.lines:
+            is_comment = line.lstrip(" \t")[:1] in ("", "#")
+            length = length + len(line.encode(errors="surrogateescape")) + 1 if is_comment else 0
+            longest = max(longest, length)
+        return longest
 
-    @property
+    @cached_property
+    def markers(self) -> dict[int, str]:
+        return {index: line[len(MARKER) :].strip() for index, line in enumerate(self.lines) if line.startswith(MARKER)}
+
+    @cached_property
+    def entry_names(self) -> set[str]:
+        return {row.entry.name for row in self.rows if row.entry}
+
+    @cached_property
     def rows(self) -> list[Row]:
-        return self._read[0]
+        rows = (self._row(index) for index in range(len(self.lines)))
+        return [row for row in rows if row]
 
     def environment_at(self, index: int | None) -> Mapping[str, str]:
         """The variables that a job would have on that line, or at the end."""
-        return self._read[1][-1 if index is None else index]
+        return self._environments[-1 if index is None else index]
 
     def zone_of(self, environment: Mapping[str, str]) -> str:
         """The zone that cron reads schedules in, if it is not the host's."""
-        return environment.get("CRON_TZ", "") if self.dialect is CRONIE else ""
+        own = environment.get("CRON_TZ", "") if self.dialect.is_a(CRONIE) else ""
+        return own or self.dialect.zone
 
-    def head_for(self, schedule: str, user: str) -> str:
-        return f"{schedule} " if self.owner else f"{schedule} {user} "
+    def head_for(self, launch_times: str, user: str) -> str:
+        return f"{launch_times} " if self.owner else f"{launch_times} {user} "
 
     def edited(self, replacements: Mapping[int, Sequence[str]]) -> Table:
         lines = (new for index, line in enumerate(self.lines) for new in replacements.get(index, (line,)))
@@ -162,42 +264,60 @@ class Table:
         return replace(self, text=text + "".join(f"{line}\n" for line in lines))
 
     @cached_property
-    def _read(self) -> tuple[list[Row], list[Mapping[str, str]]]:
-        rows: list[Row] = []
-        environment: dict[str, str] = {}
+    def _environments(self) -> list[Mapping[str, str]]:
+        """One for each line. Lines share theirs until the next assignments, so that a long table stays small."""
         environments: list[Mapping[str, str]] = []
-        for index, line in enumerate(self.lines):
+        variables: dict[str, str] = {}
+        is_shared = False
+        for line in self.lines:
             assignment = ASSIGNMENT.match(line)
             if assignment is None:
-                rows += self._row(index, line, environment)
-            elif self.dialect is not BUSYBOX or assignment["name"] in ("SHELL", "MAILTO"):
-                if index and not ASSIGNMENT.match(self.lines[index - 1]):  # Earlier lines keep theirs.
-                    environment = dict(environment)
-                environment[_unquoted(assignment["name"])] = _unquoted(assignment["value"].rstrip(BLANKS))
-            environments.append(environment)
-        return rows, environments
+                is_shared = True
+            elif not self.dialect.is_a(BUSYBOX) or assignment["name"] in ("SHELL", "MAILTO"):
+                if is_shared:
+                    variables = dict(variables)
+                    is_shared = False
+                variables[_unquoted(assignment["name"])] = _unquoted(assignment["value"].rstrip(BLANKS))
+            environments.append(variables)
+        return environments
 
-    def _row(self, index: int, line: str, environment: Mapping[str, str]) -> list[Row]:
+    def _row(self, index: int) -> Row | None:
+        line = self.lines[index]
         start = _SCHEDULE.match(line) or _COMMENTED_SCHEDULE.match(line)
-        if start is None:
-            return []
-        user = None if self.owner else _USER.match(line, start.end())
-        end = (user or start).end()
-        if not (self.owner or user) or not line[end:].strip(BLANKS):
-            return []
-        off, schedule = start.groupdict().get("off", ""), " ".join(start["schedule"].split())
-        return [
-            Row(self, index, off, line[:end], schedule, user["user"] if user else self.owner, line[end:], environment)
-        ]
+        if start is None or ASSIGNMENT.match(line):
+            return None
+        user = self.owner
+        end = start.end()
+        if not self.owner:
+            field = _USER.match(line, end)
+            if field is None:
+                return None
+            user = field["user"]
+            end = field.end()
+        if not line[end:].strip(BLANKS):
+            return None
+        schedule = " ".join(start["schedule"].split())
+        return Row(
+            self, index, start["prefix"] or "", line[:end], schedule, user, line[end:], self._environments[index]
+        )
 
 
 class Change(NamedTuple):
     before: Table
     after: Table
 
+    @property
+    def alters_text(self) -> bool:
+        return self.after.text != self.before.text
 
-def cron_file_path(name: str) -> str:
-    return os.path.normpath(os.path.join(CRON_D, name))
+
+def cron_file_place(name: str) -> Place:
+    return Place(os.path.normpath(os.path.join(CRON_D, name)), "")
+
+
+def rows_in(tables: Iterable[Table]) -> list[Row]:
+    """Those of every table that is not a leftover."""
+    return [row for table in tables if not table.is_stray for row in table.rows]
 
 
 def _unquoted(text: str) -> str:

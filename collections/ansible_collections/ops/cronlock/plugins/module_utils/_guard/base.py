@@ -1,38 +1,33 @@
 """What every part of a guard needs. This package is private to the collection.
 
-The package is copied to hosts and starts once per cron launch, so it imports only itself and the
-cheapest corners of the standard library: `signal`, `socket`, `re` and `typing` each cost more than
-the rest of solo together. What solo imports takes the C modules under `os`, `signal`, `socket` and
-`stat` from here.
+The package is copied to hosts, and starts once for each launch. So it imports only itself, `_core` and the standard
+library, and what solo needs at every launch does without `re` and `typing`.
 """
 
 from __future__ import annotations
 
+import os
 import select
-import sys
 import time
 
-TYPE_CHECKING = False
+from .._core.record import TYPE_CHECKING
+
+# The C modules behind `signal` and `socket` have all that we use, and load 7 ms sooner.
 if TYPE_CHECKING:
     import _socket as socket
-    import os
     import signal
-    import stat
 else:
     import _signal as signal
     import _socket as socket
-    import _stat as stat
-    import posix as os
 
-__all__ = ["os", "signal", "socket", "stat"]
+__all__ = ["signal", "socket"]
 
-VERSION = "1.0.0"
+VERSION = "1.1.0"
 NEVER = float("inf")
 LONGEST_POLL = 3600.0
-
-
-class GuardError(Exception):
-    """A reason not to run the job, worded for the operator."""
+CRON_FACILITY = 9 << 3
+WARNING = 4
+INFO = 6
 
 
 def clock() -> float:
@@ -60,45 +55,34 @@ def read_file(path: str) -> bytes:
         return file.readall()
 
 
-def encoded(text: str) -> bytes:
-    return text.encode(sys.getfilesystemencoding(), "surrogateescape")
-
-
-def decoded(data: bytes) -> str:
-    return data.decode(sys.getfilesystemencoding(), "surrogateescape")
-
-
-def printable(text: str) -> str:
-    return "".join(char if char.isprintable() else "?" for char in text)
-
-
 def say(text: str, fd: int = 2) -> None:
     try:
-        os.write(fd, encoded(text + "\n"))
+        os.write(fd, os.fsencode(text + "\n"))
     except OSError:
         return  # A closed or full stream must not change what happens to the job.
+
+
+def syslog(program: str, level: int, text: str) -> None:
+    """Unlike the C library's, this never waits for a syslog daemon that has stopped reading."""
+    line = f"<{CRON_FACILITY | level}>{program}[{os.getpid()}]: {text}"
+    try:
+        log = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+        log.sendto(line.encode(), "/dev/log")
+    except OSError:
+        return
 
 
 def on_terminal() -> bool:
     return os.isatty(2)
 
 
-def duration(seconds: float) -> str:
-    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.0f} s"
-
-
-def parse_number(text: str, longest: int = 12) -> float | None:
-    """A plain decimal number that is not negative, or None."""
-    digits = text.replace(".", "", 1)
-    return float(text) if digits.isascii() and digits.isdigit() and len(digits) <= longest else None
-
-
 def given_environment() -> dict[bytes, bytes]:
     """The environment as the caller passed it. Python adds LC_CTYPE to its own under cron's locale."""
-    pairs = (entry.partition(b"=") for entry in read_file("/proc/self/environ").split(b"\0"))
+    return variables_in(read_file("/proc/self/environ").split(b"\0"))
+
+
+def variables_in(assignments: list[bytes]) -> dict[bytes, bytes]:
+    pairs = (entry.partition(b"=") for entry in assignments)
     return {name: value for name, equals, value in pairs if name and equals}
 
 
@@ -106,3 +90,15 @@ def restore_interrupt() -> None:
     """Let Ctrl-C end the guard as it ends any program, without a traceback."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def reserve_standard_streams() -> None:
+    """Fill those that the caller closed, or our next pipe would take their number and be sent our messages.
+
+    The fillers close at exec, so the job finds its streams as the caller left them.
+    """
+    while True:
+        filler = os.open("/dev/null", os.O_RDWR | os.O_CLOEXEC)
+        if filler > 2:
+            os.close(filler)
+            return

@@ -6,17 +6,16 @@ import os
 from functools import cached_property
 from typing import NamedTuple
 
-from .._crontab.entry import CRONLOCK, GUARDS, SOLO, Lock
-from .._guard import processes
-from .._guard.flags import split_flags
-from .._guard.kernel import WATCHDOG_NAME
-from .._guard.keys import default_key
-from .._guard.port_holder import Holder, Holders
-from .._guard.port_lock import address_of
-from .._guard.processes import Process
+from .._core.flags import job_of, split_flags
+from .._core.job import CRONLOCK, LockId
+from .._core.keys import default_key
+from .._crontab.entry import guard_at
+from .._guard.locks.port import address_of
+from .._guard.locks.port_holder import Holder, Holders
+from .._guard.process import processes
+from .._guard.process.kernel import WATCHDOG_NAME
+from .._guard.process.processes import Process
 from .users import uid_of
-
-CRON_DAEMONS = ("cron", "crond")
 
 
 class Launch(NamedTuple):
@@ -26,7 +25,7 @@ class Launch(NamedTuple):
     uid: int
     program: str
     name: str
-    lock: Lock
+    lock: LockId
 
 
 class Activity:
@@ -39,6 +38,10 @@ class Activity:
         return [launch for launch in map(_launch_of, self.processes) if launch]
 
     @cached_property
+    def watchdogs(self) -> list[Process]:
+        return [process for process in self.processes if process.name == WATCHDOG_NAME]
+
+    @cached_property
     def _holders(self) -> Holders:
         return Holders()
 
@@ -49,28 +52,35 @@ class Activity:
         listeners = self._holders.listeners.get(port, ())
         return any(address in (address_of(uid_of(user)), "0.0.0.0") for address, name in listeners)
 
-    def launches_of(self, user: str, lock: Lock) -> list[Launch]:
+    def launches_of(self, user: str, lock: LockId) -> list[Launch]:
         return self._by_lock.get((uid_of(user), lock), [])
 
-    def port_of_run(self, user: str, name: str) -> int:
-        launch = self._solo_by_name.get((uid_of(user), name))
-        is_holding = launch and launch.lock.id.isdecimal() and self.is_listened_on(user, int(launch.lock.id))
-        return int(launch.lock.id) if launch and is_holding else 0
+    def ports_of_runs(self, user: str) -> dict[str, int]:
+        """By name, the user's solo jobs that hold their port now."""
+        return {
+            launch.name: launch.lock.port
+            for launch in self.launches
+            if launch.uid == uid_of(user) and self.is_listened_on(user, launch.lock.port)
+        }
 
-    def cron_is_running(self) -> bool:
-        names = ((process.name, *process.argv()[1:2]) for process in self.processes if owner_of(process) == 0)
-        return any(name[0] in CRON_DAEMONS or name == ("busybox", "crond") for name in names)
+    def ports_listened_on(self) -> set[int]:
+        listeners = self._holders.listeners
+        return {port for port in listeners if any(address for address, name in listeners[port])}
+
+    def job_among(self, run: list[Process]) -> str:
+        """The name that the guard of that run has for its job, if it has one and is still there."""
+        pids = {process.pid for process in run}
+        return next((launch.name for launch in self.launches if launch.process.pid in pids), "")
+
+    def watchdogs_of(self, guard: Process) -> list[Process]:
+        return [watchdog for watchdog in self.watchdogs if watchdog.parent == guard.pid]
 
     @cached_property
-    def _by_lock(self) -> dict[tuple[int, Lock], list[Launch]]:
-        found: dict[tuple[int, Lock], list[Launch]] = {}
+    def _by_lock(self) -> dict[tuple[int, LockId], list[Launch]]:
+        found: dict[tuple[int, LockId], list[Launch]] = {}
         for launch in self.launches:
             found.setdefault((launch.uid, launch.lock), []).append(launch)
         return found
-
-    @cached_property
-    def _solo_by_name(self) -> dict[tuple[int, str], Launch]:
-        return {(launch.uid, launch.name): launch for launch in self.launches if launch.lock.guard == SOLO}
 
 
 def any_guard_runs_from(bin_dir: str) -> bool:
@@ -78,9 +88,8 @@ def any_guard_runs_from(bin_dir: str) -> bool:
     from_there = any(os.path.dirname(launch.program) in (bin_dir, "", ".") for launch in now.launches)
     guards = {launch.process.pid for launch in now.launches}
     # A watchdog whose guard has gone no longer shows where it came from.
-    return from_there or any(
-        process.name == WATCHDOG_NAME and process.parent not in guards for process in now.processes
-    )
+    has_orphan = any(watchdog.parent not in guards for watchdog in now.watchdogs)
+    return from_there or has_orphan
 
 
 def owner_of(process: Process) -> int | None:
@@ -91,10 +100,15 @@ def owner_of(process: Process) -> int | None:
 
 
 def _launch_of(process: Process) -> Launch | None:
-    argv = process.argv() if process.name in GUARDS else []
-    uid = owner_of(process) if argv else None
+    guard = guard_at(process.name)
+    if guard is None:
+        return None
+    argv = process.argv()
+    uid = owner_of(process)
     if uid is None or len(argv) < 3 or argv[1] not in ("-I", "-IS"):  # From the launcher's first line.
         return None
     flags, command = split_flags(argv[3:])
-    lock = flags.get("key") or default_key(command) if process.name == CRONLOCK else flags.get("port") or ""
-    return Launch(process, uid, argv[2], flags.get("name") or "", Lock(process.name, lock))
+    job = job_of(guard, flags)[0]
+    if guard == CRONLOCK and not job.key:
+        job = job.replace(key=default_key(command))
+    return Launch(process, uid, argv[2], job.name, job.lock)

@@ -28,7 +28,7 @@ def text_or_none(path: str, limit: int = LARGEST_FILE) -> str | None:
         return None
 
 
-def untrusted_part(path: str, links_left: int = 20) -> str:
+def untrusted_part(path: str, links_left: int = 20) -> str | None:
     """A folder or link on the way to `path` with which another user could send us elsewhere."""
     reached = "/"
     for name in filter(None, path.split("/")):
@@ -36,9 +36,8 @@ def untrusted_part(path: str, links_left: int = 20) -> str:
         try:
             status = os.lstat(reached)
         except OSError:
-            return ""
-        is_open_folder = stat.S_ISDIR(status.st_mode) and status.st_mode & (stat.S_IWOTH | stat.S_ISVTX) == stat.S_IWOTH
-        if (status.st_uid not in (0, os.geteuid()) and not stat.S_ISREG(status.st_mode)) or is_open_folder:
+            return None
+        if _is_controlled_by_others(status):
             return reached
         if stat.S_ISLNK(status.st_mode):
             target = os.path.join(os.path.dirname(reached), os.readlink(reached))
@@ -46,11 +45,20 @@ def untrusted_part(path: str, links_left: int = 20) -> str:
             if found:
                 return found
             reached = os.path.realpath(reached)
-    return ""
+    return None
+
+
+def _is_controlled_by_others(status: os.stat_result) -> bool:
+    if stat.S_ISREG(status.st_mode):
+        return False  # A plain file leads nowhere else.
+    if status.st_uid not in (0, os.geteuid()):
+        return True
+    is_open_to_all = bool(status.st_mode & stat.S_IWOTH) and not status.st_mode & stat.S_ISVTX
+    return stat.S_ISDIR(status.st_mode) and is_open_to_all
 
 
 def require_trusted(path: str, option: str) -> None:
-    part = untrusted_part(path) if os.geteuid() == 0 else ""
+    part = untrusted_part(path) if os.geteuid() == 0 else None
     if part:
         raise Refusal(
             f"{option} {path} lies behind {part}, which another user controls, so root will not write there: "
@@ -95,7 +103,9 @@ def replace_file(path: str, text: str, mode: int | None = None, group: int = -1)
 def touch_anew(path: str, old_mtime: float) -> None:
     """Cron compares whole seconds, and would miss a second change within one."""
     now = time.time()
-    moment = old_mtime + 1 if 0 <= int(old_mtime) - int(now) < 60 else now
+    # An mtime just ahead of the clock comes from an earlier change of ours.
+    is_recent = 0 <= int(old_mtime) - int(now) < 60
+    moment = old_mtime + 1 if is_recent else now
     os.utime(path, (moment, moment))
 
 

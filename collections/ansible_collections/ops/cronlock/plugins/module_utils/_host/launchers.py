@@ -1,17 +1,24 @@
-"""Where the guards live on a host, and the small scripts that start them."""
+"""Where the guards and cronctl live on a host, and the small scripts that start them."""
 
 from __future__ import annotations
 
 import os
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from .._crontab.entry import SOLO
-from . import files, users
+from .._core.job import CRONLOCK, GUARDS, SOLO
+from .._guard.base import VERSION
+from . import bundle, files, users
 
 SYSTEM_BIN = "/usr/local/bin"
 SYSTEM_STATE = "/var/lib/cronlock"
 PACKAGE = "cronlock_guard"
+CRONCTL = "cronctl"
+# Orders the guards of one version of the collection. Raise it when they learn a flag, a setting or an outcome.
+REVISION = 2
+# Every checkout, older or newer, must be able to read this line and the signature.
+_EDITION_LINE = re.compile(r"^# Version (\d+)\.(\d+)\.(\d+)\S*, revision (\d+)\.$", re.MULTILINE)
 _SIGNATURE = "# Installed by the Ansible collection ops.cronlock, which will overwrite any change."
 _LONGEST_LAUNCHER = 1 << 16
 
@@ -39,27 +46,88 @@ class Layout:
     def replaced_original(self, guard: str) -> str:
         return f"{self.lib}/{guard}.original"
 
+    def is_writable(self) -> bool:
+        return _can_write_in(self.bin_dir) and _can_write_in(self.lib)
+
+
+class Edition(NamedTuple):
+    """How new a guard is. The greater is the newer."""
+
+    major: int
+    minor: int
+    patch: int
+    revision: int
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}.{self.patch}, revision {self.revision}"
+
+
+class Launcher(NamedTuple):
+    name: str  # A guard, or cronctl.
+    python: str
+    code_folder: str
+
+    @property
+    def python_flags(self) -> str:
+        return "-I" if self.name == CRONLOCK else "-IS"  # Without site-packages, Python starts sooner.
+
 
 def layout_for(bin_dir: str | None) -> Layout:
-    default = SYSTEM_BIN if users.is_root() else os.path.expanduser(f"~{users.current_user()}/.local/bin")
-    return Layout(os.path.abspath(bin_dir or default))
+    if bin_dir:
+        return Layout(os.path.abspath(bin_dir))
+    if users.is_root():
+        return Layout(SYSTEM_BIN)
+    own = Layout(os.path.abspath(os.path.expanduser(f"~{users.current_user()}/.local/bin")))
+    has_own_guards = any(is_ours(own.program(guard)) for guard in GUARDS)
+    # A user such as www-data cannot write in their own home, and uses root's guards.
+    return own if has_own_guards or own.is_writable() else Layout(SYSTEM_BIN)
 
 
 def layout_of(program: str) -> Layout:
     return Layout(os.path.dirname(program))
 
 
-def launcher_text(guard: str, python: str, code_folder: str, layout: Layout) -> str:
-    # Without site-packages, solo starts sooner. os._exit spares both the interpreter's clean-up.
+def launcher_text(launcher: Launcher, layout: Layout) -> str:
+    if launcher.name == CRONCTL:
+        module = "_ctl.main"
+        arguments = "sys.argv[1:]"
+        finder = ""
+    else:
+        module = f"_guard.cli.{launcher.name}"
+        arguments = f"sys.argv[1:], {layout.state!a}"
+        finder = bundle.FINDER.format(guard=launcher.name)
+    # _exit spares the program the interpreter's clean-up.
     return (
-        f"#!{python} {'-IS' if guard == SOLO else '-I'}\n"
+        f"#!{launcher.python} {launcher.python_flags}\n"
         f"{_SIGNATURE}\n"
-        f"# Compiled for {os.path.realpath(python)!a}.\n"
+        f"{own_edition_line()}\n"
+        f"# Compiled for {os.path.realpath(launcher.python)!a}.\n"
         "import posix, sys\n"
-        f"sys.path.insert(0, {code_folder!a})\n"
-        f"from {PACKAGE}.{guard} import main\n"
-        f"posix._exit(main(sys.argv[1:], {layout.state!a}))\n"
+        f"sys.path.insert(0, {launcher.code_folder!a})\n"
+        f"{finder}"
+        f"from {PACKAGE}.{module} import main\n"
+        f"posix._exit(main({arguments}))\n"
     )
+
+
+def is_current(launcher: Launcher, layout: Layout) -> bool:
+    program = layout.program(launcher.name)
+    return text_of(program) == launcher_text(launcher, layout) and os.stat(program).st_mode & 0o555 == 0o555
+
+
+def warning_of_newer(program: str) -> str:
+    return (
+        f"{program} is newer ({edition_of(program)}) than this copy of ops.cronlock ({own_edition()}), so it stays: "
+        "upgrade the collection, or remove that file to go back"
+    )
+
+
+def own_edition() -> Edition:
+    return _edition_in(own_edition_line())
+
+
+def edition_of(program: str) -> Edition:
+    return _edition_in(text_of(program) if is_ours(program) else "")
 
 
 def text_of(program: str) -> str:
@@ -78,3 +146,20 @@ def is_original(program: str, guard: str) -> bool:
 
 def python_of(program: str) -> str:
     return text_of(program)[2:].partition(" ")[0] if is_ours(program) else ""
+
+
+def own_edition_line() -> str:
+    return f"# Version {VERSION}, revision {REVISION}."
+
+
+def _edition_in(text: str) -> Edition:
+    """The first launchers name none, and are the oldest."""
+    found = _EDITION_LINE.search(text)
+    return Edition(*map(int, found.groups())) if found else Edition(0, 0, 0, 0)
+
+
+def _can_write_in(folder: str) -> bool:
+    """Whether we can write there, or make it."""
+    while not os.path.lexists(folder):
+        folder = os.path.dirname(folder)
+    return os.access(folder, os.W_OK | os.X_OK)

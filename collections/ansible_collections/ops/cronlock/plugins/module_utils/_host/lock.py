@@ -4,34 +4,31 @@ from __future__ import annotations
 
 import fcntl
 import os
-import pwd
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from .._crontab.table import CRON_D, SYSTEM_TABLE
+from .._crontab.table import Place
+from .._guard.reports.record_files import open_own
 from .._refusal import Refusal
-from .users import is_root
+from . import file_rules, users
 
 ROOT_LOCK = "/run/ops-cronlock.lock"
 USER_LOCK = ".ops-cronlock.lock"
+HOMELESS_LOCK = "/tmp/.ops-cronlock-{uid}.lock"
 LONGEST_WAIT = 600
 # A crontab command is given this, so that it keeps the lock if it outlives a task that was killed.
 held: list[int] = []
 
 
 @contextmanager
-def host_lock(check_mode: bool, scratch: str = "") -> Iterator[None]:
+def host_lock(check_mode: bool, scratch: str | None = None) -> Iterator[None]:
     """Only its owner can open a lock file, so no user can hold up another's tasks."""
     if check_mode:
         yield
         return
-    if scratch:
-        path, flags = scratch, os.O_RDONLY | os.O_DIRECTORY
-    else:
-        path = ROOT_LOCK if is_root() else os.path.join(pwd.getpwuid(os.geteuid()).pw_dir, USER_LOCK)
-        flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
-    fd = os.open(path, flags, 0o600)
+    path = scratch or _lock_path()
+    fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY) if scratch else _open_lock_file(path)
     held.append(fd)
     try:
         _wait_for(fd, path)
@@ -40,11 +37,33 @@ def host_lock(check_mode: bool, scratch: str = "") -> Iterator[None]:
         os.close(held.pop())
 
 
-def scratch_folder(places: Sequence[tuple[str, str]]) -> str:
+def scratch_folder(places: Sequence[Place]) -> str | None:
     """The folder of files that cron does not read, if a task names no others. It is then locked instead of the host."""
-    folders = {os.path.dirname(path) for path, owner in places}
-    is_scratch = not any(owner or path == SYSTEM_TABLE for path, owner in places) and CRON_D not in folders
-    return min(folders) if folders and is_scratch and os.path.isdir(min(folders)) else ""
+    if not places or any(place.owner or file_rules.is_system_file(place.path) for place in places):
+        return None
+    folder = min(os.path.dirname(place.path) for place in places)
+    return folder if os.path.isdir(folder) else None
+
+
+def _lock_path() -> str:
+    if users.is_root():
+        return ROOT_LOCK
+    account = users.account(users.current_user())
+    if account and os.access(account.pw_dir, os.W_OK | os.X_OK):
+        return os.path.join(account.pw_dir, USER_LOCK)
+    return HOMELESS_LOCK.format(uid=os.geteuid())
+
+
+def _open_lock_file(path: str) -> int:
+    try:
+        if os.path.dirname(path) == os.path.dirname(HOMELESS_LOCK):  # Anyone could have made it.
+            return open_own(path, os.geteuid(), os.O_RDWR | os.O_CREAT)
+        return os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    except OSError as error:
+        raise Refusal(
+            f"cannot use {path} as {users.current_user()}'s lock ({error.strerror}): remove what is there, or set "
+            "become: true and name the job's user in `user`"
+        ) from error
 
 
 def _wait_for(fd: int, path: str) -> None:

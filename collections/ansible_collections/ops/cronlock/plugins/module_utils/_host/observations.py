@@ -2,90 +2,101 @@
 
 from __future__ import annotations
 
-import os
 import shutil
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
+import time
+from collections.abc import Callable, Sequence
 
-from .._crontab.entry import CRONLOCK, SOLO
-from .._crontab.secrets import redacted
-from .._crontab.table import Row
-from .._guard import history
-from .._guard.base import duration
-from . import fleet, launchers, network, records, users
-from .activity import Activity
-
-
-class HostObservations:
-    def __init__(self, rows: Sequence[Row], activity: Activity) -> None:
-        self.ephemeral = network.ephemeral_ports()
-        self._rows, self._activity = rows, activity
-        self._failures: dict[fleet.Caller, str] = {}
-
-    def why_guard_fails(self, row: Row) -> str:
-        if row.entry is None:
-            return _why_not_found(row)
-        caller = fleet.caller_of(row)
-        if caller not in self._failures:
-            self._failures[caller] = why_guard_fails(caller, needs_named_redis=not row.entry.was)
-        return self._failures[caller]
-
-    def stranger_on_port(self, row: Row, port: int) -> str:
-        # A run that ends between two looks into /proc seems to be a stranger, but not twice.
-        return _stranger(self._activity, row, port) and _stranger(Activity(), row, port)
-
-    def why_stuck(self, row: Row) -> str:
-        if not row.locks:
-            return ""
-        if row.locks[0].guard == CRONLOCK:
-            status = self._statuses.get(row, {})
-            held = status.get("holder")
-            skips = status.get("skips", 0) if held else 0
-            holder = held and f"pid {held['pid']} on {held['host']}, running for {duration(held['age'])}"
-        elif self._activity.is_listened_on(row.user, int(row.locks[0].id)):
-            skips = history.skips_in_a_row(records.local_history(row))
-            holder = redacted(self._activity.holder_of(row.user, int(row.locks[0].id)).describe())
-        else:
-            return ""
-        return f"{skips} runs in a row were skipped, and it is held by {holder}" if row.is_stuck_after(skips) else ""
-
-    @cached_property
-    def _statuses(self) -> dict[Row, dict[str, Any]]:
-        """A stuck fleet job is reported by the host that it is stuck on, so an idle host need not ask Redis."""
-        return fleet.statuses(
-            row for row in self._rows if row.locks and self._activity.launches_of(row.user, row.locks[0])
-        )
+from .._crontab.table import Row, Table, rows_in
+from .._guard import zones
+from .._plan.checks import Observations
+from .._plan.ignored_zones import ignored_zones
+from .._refusal import Failure
+from . import accounts, cron_daemon, network, ping_files, programs, records, run_parts, users
+from .caller import by_caller, needs_named_redis
+from .crontabs import Crontabs
+from .probe import Held, Probe
+from .timezones import why_zone_fails
 
 
-def why_guard_fails(caller: fleet.Caller, needs_named_redis: bool) -> str:
-    if not launchers.is_ours(caller.program):
-        state = "is not the collection's guard" if os.path.exists(caller.program) else "is missing"
-        return f"{caller.program} {state}: run the task or role that made the entry again"
-    if not users.can_act_as(caller.user):
-        return ""
-    if os.path.basename(caller.program) == SOLO:
-        failure = caller.ask("-version")[1]
-        return failure and f"{caller.user} cannot run the guard: {failure}"
-    answer, failure = caller.ask_json("--settings")
-    return failure or (answer.get("unnamed", "") if needs_named_redis else "")
+def observe(crontabs: Crontabs, tables: Sequence[Table], probe: Probe) -> Observations:
+    rows = [row for row in rows_in(tables) if row.is_enabled]
+    guard_failures = _guard_failures(rows)
+    search = programs.search([row for row in rows if row not in guard_failures], crontabs)
+    return Observations(
+        known_users=users.known_in(tables),
+        ephemeral=network.ephemeral_ports(),
+        now=time.time(),
+        guard_failures=guard_failures,
+        user_failures=_failures(rows, accounts.why_cron_refuses),
+        strangers=_strangers(rows, probe),
+        stuck=_stuck(rows, probe),
+        no_metrics=_failures(rows, records.why_no_metrics),
+        no_ping=_failures(rows, ping_files.why_no_ping),
+        missing_programs=search.failures,
+        skipped_scripts=list(run_parts.skipped_scripts(tables)),
+        zones_like_crons=_zones_like(crontabs.dialect.zone, tables),
+        unseen=[search.unfinished] if search.unfinished else [],
+    )
 
 
-def _why_not_found(row: Row) -> str:
-    for call in row.calls[:1]:
-        path = row.environment.get("PATH") or f"{users.CRON_PATH}:/usr/local/bin:/usr/sbin:/sbin"
-        program = call.program.value
-        is_knowable = call.program.is_literal() and (program.startswith("/") or "/" not in program)
-        if is_knowable and call.program.start == 0 and not shutil.which(program, path=path):
-            return f"{program} is missing: install it, or correct the line"
-    return ""
+def _zones_like(crons_zone: str, tables: Sequence[Table]) -> set[str]:
+    names = {zone.name for table in tables for zone in ignored_zones(table)}
+    return {name for name in names if zones.is_known_zone(name) and cron_daemon.keep_same_time(name, crons_zone)}
 
 
-def _stranger(activity: Activity, row: Row, port: int) -> str:
-    if not activity.is_listened_on(row.user, port):
-        return ""
-    holder = activity.holder_of(row.user, port)
-    if not holder.members and not users.is_root() and users.uid_of(row.user) != os.geteuid():
-        return ""  # Another user's run looks like this too.
-    is_own = holder.is_run_of(row.holder_name if row.locks[0].id == str(port) else "")
-    return "" if is_own else redacted(holder.describe())
+def _failures(rows: Sequence[Row], why: Callable[[Row], Failure | None]) -> dict[Row, Failure]:
+    failures = {}
+    for row in rows:
+        failure = why(row)
+        if failure:
+            failures[row] = failure
+    return failures
+
+
+def _guard_failures(rows: Sequence[Row]) -> dict[Row, Failure]:
+    hand_written = [row for row in rows if not row.entry]
+    failures = _failures(hand_written, _why_not_found)
+    failures.update(_failures(rows, why_zone_fails))
+    entries = [row for row in rows if row.entry and row not in failures]
+    for caller, group in by_caller(entries).items():
+        failure = caller.why_guard_fails(needs_named_redis(group[0]))
+        if failure:
+            failures.update(dict.fromkeys(group, failure))
+    return failures
+
+
+def _why_not_found(row: Row) -> Failure | None:
+    if not row.calls:
+        return None
+    word = row.calls[0].program
+    program = word.value
+    is_relative = "/" in program and not program.startswith("/")
+    if is_relative or not word.is_literal() or word.start != 0:
+        return None  # Only a shell could tell which program that is.
+    path = row.environment.get("PATH") or f"{users.CRON_PATH}:/usr/local/bin:/usr/sbin:/sbin"
+    if shutil.which(program, path=path):
+        return None
+    return Failure(f"{program} is missing: install it, or correct the line")
+
+
+def _strangers(rows: Sequence[Row], probe: Probe) -> dict[tuple[Row, int], Failure]:
+    strangers = {}
+    for row in rows:
+        for port in row.ports:
+            stranger = probe.stranger_on(row, port)
+            if stranger:
+                strangers[row, port] = Failure(stranger.holder.description)
+    return strangers
+
+
+def _stuck(rows: Sequence[Row], probe: Probe) -> dict[Row, Failure]:
+    """A stuck fleet job is reported by the host that it is stuck on, so an idle host need not ask Redis."""
+    running_here = [row for row in rows if row.locks and isinstance(probe.state_on_this_host(row), Held)]
+    probe.ask_redis(running_here)
+    stuck = {}
+    for row in running_here:
+        state = probe.state_of(row)
+        skips = probe.skips_in_a_row(row)
+        if isinstance(state, Held) and not state.holder.is_original and row.is_stuck_after(skips):
+            stuck[row] = Failure(f"{skips} runs in a row were skipped, and it is held by {state.holder.description}")
+    return stuck

@@ -20,7 +20,8 @@ def group_id() -> int:
 def set_members(names: Iterable[str], check_mode: bool) -> bool:
     """Returns whether that changes anything. Root, and users who do not exist, need no place in it."""
     group = _group()
-    wanted, present = {name for name in names if users.uid_of(name) > 0}, set(group.gr_mem if group else ())
+    wanted = {name for name in names if users.uid_of(name) > 0}
+    present = set(group.gr_mem if group else ())
     if not check_mode:
         if group is None:
             _run(["groupadd", "--system", GROUP], ["addgroup", "-S", GROUP])
@@ -41,6 +42,6 @@ def _group() -> grp.struct_group | None:
 def _run(usual: list[str], busybox: list[str]) -> None:
     folders = "/usr/sbin:/usr/bin:/sbin:/bin"
     argv = usual if shutil.which(usual[0], path=folders) else busybox
-    code, output, errors = users.run([shutil.which(argv[0], path=folders) or argv[0], *argv[1:]])
-    if code:
-        raise Refusal(f"cannot set who may read the Redis password, as `{' '.join(argv)}` failed: {errors or output}")
+    done = users.run([shutil.which(argv[0], path=folders) or argv[0], *argv[1:]])
+    if not done.succeeded:
+        raise Refusal(f"cannot set who may read the Redis password, as `{' '.join(argv)}` failed: {done.complaint}")

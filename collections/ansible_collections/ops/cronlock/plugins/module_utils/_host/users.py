@@ -6,10 +6,40 @@ import os
 import pwd
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO
+
+from .._crontab.table import Table
+from .memory import once_per_task
 
 CRON_PATH = "/usr/bin:/bin"
+_TIMED_OUT = 124
+_NOT_STARTED = 127
+
+
+@dataclass(frozen=True)
+class Finished:
+    """How a program ended. If it could not start or ran out of time, `stderr` says so."""
+
+    exit_code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def succeeded(self) -> bool:
+        return self.exit_code == 0
+
+    @property
+    def last_error(self) -> str:
+        """The last line of stderr."""
+        return self.stderr.splitlines()[-1] if self.stderr else ""
+
+    @property
+    def complaint(self) -> str:
+        """All that it said, on one line. Some programs complain on stdout."""
+        return " ".join((self.stderr or self.stdout).split())
 
 
 def is_root() -> bool:
@@ -23,7 +53,7 @@ def current_user() -> str:
         return str(os.geteuid())
 
 
-@lru_cache(maxsize=None)
+@once_per_task
 def account(user: str) -> pwd.struct_passwd | None:
     try:
         return pwd.getpwnam(user)
@@ -33,6 +63,11 @@ def account(user: str) -> pwd.struct_passwd | None:
 
 def user_exists(user: str) -> bool:
     return account(user) is not None
+
+
+def known_in(tables: Iterable[Table]) -> set[str]:
+    """Those of the users whom the tables name who exist. A directory service cannot be asked for all of its users."""
+    return {row.user for table in tables for row in table.rows if user_exists(row.user)}
 
 
 def uid_of(user: str) -> int:
@@ -53,42 +88,58 @@ def run(
     variables: Mapping[str, str] | None = None,
     timeout: float | None = 120,
     keep_open: Sequence[int] = (),
-) -> tuple[int, str, str]:
-    """Exit code, stdout and stderr. With `user`, it runs as cron would run it: anything may be that user's choice."""
+) -> Finished:
+    """With `user`, it runs as cron would run it. That user may then control the program and all that it prints."""
     found = account(user) if user else None
-    environment = {**os.environ, "LC_ALL": "C"}
-    if found:
-        defaults = {"HOME": found.pw_dir, "PATH": CRON_PATH, "SHELL": "/bin/sh"}
-        environment = {**defaults, **(variables or {}), "LOGNAME": found.pw_name}
-    # Looked up here, since the name service may not work between fork and exec.
-    groups = os.getgrouplist(found.pw_name, found.pw_gid) if found else []
-
-    def become_user() -> None:
-        if found and is_root():
-            os.setgroups(groups)
-            os.setgid(found.pw_gid)
-            os.setuid(found.pw_uid)
-        home = environment.get("HOME", "/")
-        os.chdir(home if os.access(home, os.X_OK) else "/")
-
+    environment = environment_of(found, variables or {})
     try:
-        # Not a pipe: if this process were killed, crontab would take what it had got so far for the whole table.
-        with tempfile.TemporaryFile() if stdin else open(os.devnull, "wb+") as source:
-            source.write(stdin.encode(errors="surrogateescape"))
-            source.seek(0)
+        with input_file(stdin) as source:
             done = subprocess.run(  # pylint: disable=ansible-bad-function  # run_command cannot change user.
                 argv,
                 stdin=source,
                 capture_output=True,
                 env=environment,
-                preexec_fn=become_user,
+                preexec_fn=switch_to(found, environment),
                 pass_fds=keep_open,
                 start_new_session=True,
                 timeout=timeout,
                 check=False,
             )
     except subprocess.TimeoutExpired:
-        return 124, "", f"{argv[0]} did not end within {timeout} s"
+        return Finished(_TIMED_OUT, "", f"{argv[0]} did not end within {timeout} s")
     except (OSError, ValueError) as error:
-        return 127, "", f"cannot run {argv[0]}: {getattr(error, 'strerror', error)}"
-    return done.returncode, done.stdout.decode(errors="surrogateescape"), done.stderr.decode(errors="replace").strip()
+        return Finished(_NOT_STARTED, "", f"cannot run {argv[0]}: {getattr(error, 'strerror', error)}")
+    return Finished(
+        done.returncode, done.stdout.decode(errors="surrogateescape"), done.stderr.decode(errors="replace").strip()
+    )
+
+
+def switch_to(user: pwd.struct_passwd | None, environment: Mapping[str, str]) -> Callable[[], None]:
+    """What a child does between fork and exec, to start as that user and in their home."""
+    # Looked up here, since the name service may not work between fork and exec.
+    groups = os.getgrouplist(user.pw_name, user.pw_gid) if user else []
+
+    def switch() -> None:
+        if user and is_root():
+            os.setgroups(groups)
+            os.setgid(user.pw_gid)
+            os.setuid(user.pw_uid)
+        home = environment.get("HOME", "/")
+        os.chdir(home if os.access(home, os.X_OK) else "/")
+
+    return switch
+
+
+@contextmanager
+def input_file(text: str) -> Iterator[IO[bytes]]:
+    """Not a pipe: if this process were killed, crontab would take what it had got so far for the whole table."""
+    with tempfile.TemporaryFile() if text else open(os.devnull, "wb+") as file:
+        file.write(text.encode(errors="surrogateescape"))
+        file.seek(0)
+        yield file
+
+
+def environment_of(user: pwd.struct_passwd | None, variables: Mapping[str, str]) -> dict[str, str]:
+    if user is None:
+        return {**os.environ, **variables, "LC_ALL": "C"}
+    return {"HOME": user.pw_dir, "PATH": CRON_PATH, "SHELL": "/bin/sh", **variables, "LOGNAME": user.pw_name}

@@ -5,180 +5,299 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
+from .._core.job import CRONLOCK, SOLO, Job, LockId
+from .._core.keys import key_for_name
 from .._crontab import adopted, shell
-from .._crontab.adopted import identity
-from .._crontab.calls import Call
-from .._crontab.entry import CRONLOCK, SOLO, Entry, Lock
+from .._crontab.adopted import Identity, identity, locked_work
+from .._crontab.delays import split_delay
 from .._crontab.faults import faults_of, why_dropped
-from .._crontab.table import PAUSED, Row, Table
-from .._guard.base import GuardError
-from .._guard.keys import key_for_name
-from .._guard.solo_flags import SoloFlags
-from .._refusal import Refusal
+from .._crontab.table import Row, Table, rows_in
+from .._refusal import Failure, Refusal
 from . import adoptable
 from .changes import check_fits
-from .locks import ports_in
-from .options import Host
-from .ports import Network, Ports
+from .ports import Network, Ports, ports_in
 from .schedules import lease_for, stable_hash
+from .scripts import ScriptReader
+
+if TYPE_CHECKING:
+    from .._core.job import Guard
 
 _NOT_THE_JOB = re.compile(r"cd|test|\[\[?|\.|source|export|sleep|if|then|command|nice|ionice|env|-.*|")
 
 
 @dataclass(frozen=True)
 class Choice:
+    """Which lines a task is about."""
+
     pattern: re.Pattern[str]
     user: str | None = None
 
     def rows_of(self, table: Table) -> list[Row]:
-        """The pattern is tried on a line as it was before adoption, so that it picks the same lines afterwards."""
-        return [
-            row
-            for row in table.rows
-            if self.user in (None, row.user)
-            and (
-                self.pattern.search(row.head + adopted.original_command(row))
-                or (row.name and self.pattern.search(row.name))
-            )
-        ]
+        return [row for row in table.rows if self.user in (None, row.user) and self._matches(row)]
+
+    def _matches(self, row: Row) -> bool:
+        # A line is tried as it was before adoption, so that the pattern picks the same lines afterwards.
+        if self.pattern.search(row.head + adopted.original_command(row)):
+            return True
+        return bool(row.name and self.pattern.search(row.name))
 
 
 @dataclass(frozen=True)
-class Wish:
+class AdoptionRequest:
     choice: Choice
-    guard: str
+    guard: Guard  # For lines that have none.
+    bin_dir: str
     port_range: range
-    alert_after: str
-    metrics_dir: str
-    config_of: Callable[[Row, Call], str]  # Reads a hand-written cronlock's config file, and may refuse it.
+    alert_after: int | None = None
+    metrics_dir: str = ""
+    names_its_guard: bool = False  # Then a line that was adopted under the other guard is reported.
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What adoption needs to know of the host."""
+
+    tables: Sequence[Table]
+    known_users: Collection[str]
+    network: Network
+    # For each hand-written cronlock line: the text of its config file, or why our guard could not use that.
+    configs: Mapping[Row, str | Failure]
+    scripts: ScriptReader
+
+
+class Skipped(NamedTuple):
+    row: Row
+    reason: str
 
 
 @dataclass
 class Adoption:
     table: Table
-    skipped: list[tuple[Row, str]] = field(default_factory=list)
+    skipped: list[Skipped]
+
+
+@dataclass
+class Adoptions:
+    each: list[Adoption]  # In the order of the tables.
+    assumed_free: set[int]  # Ports that the task has yet to try.
 
 
 def restore(table: Table, choice: Choice) -> Table:
-    rows = [row for row in choice.rows_of(table) if row.entry and row.entry.adopted]
-    for row in (row for row in rows if row.off == PAUSED):
-        raise Refusal(
-            f"job {row.name!r} in {row.where} is paused, and could not be resumed once restored: resume it first"
-        )
+    rows = [row for row in choice.rows_of(table) if row.is_adopted]
+    for row in rows:
+        if row.is_paused:
+            raise Refusal(
+                f"job {row.name!r} in {row.where} is paused, and could not be resumed once restored: resume it first"
+            )
     return table.edited({row.index: [row.head + adopted.original_command(row)] for row in rows})
 
 
-def adopt(table: Table, tables: Sequence[Table], wish: Wish, host: Host, network: Network) -> Adoption:
-    faults = list(faults_of(table, host.user_exists))
+def adopt(tables: Sequence[Table], request: AdoptionRequest, host: Surroundings) -> Adoptions:
+    locks = _HostLocks(host)
+    return Adoptions([_adopt_table(table, request, host, locks) for table in tables], locks.ports.assumed_free)
+
+
+def _adopt_table(table: Table, request: AdoptionRequest, host: Surroundings, locks: _HostLocks) -> Adoption:
+    faults = list(faults_of(table, host.known_users))
     dropped = why_dropped(table, faults)
-    faulty = {fault.line_index: fault.message for fault in faults}
-    adopter = _Adopter(table, tables, wish, host, Ports(network, ports_in(tables)))
-    lines, skipped = {}, []
-    for row in wish.choice.rows_of(table):
-        if row.off or row.entry:
+    fault_on_line = {fault.line_index: fault for fault in faults}
+    adopter = _Adopter(table, request, host, locks)
+    lines = {}
+    skipped = []
+    for row in request.choice.rows_of(table):
+        if request.names_its_guard and is_under_other_guard(row, request.guard):
+            skipped.append(Skipped(row, why_guard_stays(row, request.guard)))
+        if not row.is_enabled or row.entry:
             continue
-        try:
-            if dropped or row.index in faulty:
-                raise Refusal(faulty.get(row.index) or f"cron does not run it: {dropped}")
-            lines[row.index] = [row.head + adopter.guarded(row)]
-        except Refusal as reason:
-            skipped.append((row, str(reason)))
+        if row.index in fault_on_line:
+            skipped.append(Skipped(row, fault_on_line[row.index].message))
+        elif dropped:
+            skipped.append(Skipped(row, f"cron does not run it: {dropped}"))
+        else:
+            try:
+                lines[row.index] = [row.head + adopter.guarded(row)]
+            except Refusal as reason:
+                skipped.append(Skipped(row, str(reason)))
     return Adoption(table.edited(lines), skipped)
 
 
+def is_under_other_guard(row: Row, guard: Guard) -> bool:
+    """A line that had a guard of its own keeps it, whatever a task asks for."""
+    job = row.entry
+    return job is not None and job.adopted and not job.original_call and job.guard != guard
+
+
+def why_guard_stays(row: Row, guard: Guard) -> str:
+    return (
+        f"it is adopted under {row.locks[0].guard}, and a run under {guard} would not see one that is going: between "
+        f"two runs, restore it with state: absent, and then adopt it with guard: {guard}"
+    )
+
+
+class _HostLocks:
+    """Which lines have which locks, in every table. It grows as lines are adopted."""
+
+    def __init__(self, host: Surroundings) -> None:
+        self._sharing: dict[LockId, dict[Identity, Row]] = defaultdict(dict)
+        self._port_of: dict[tuple[str, Identity], int] = {}
+        self.ports = Ports(host.network, ports_in(host.tables))
+        for row in rows_in(host.tables):
+            if row.is_enabled or row.is_paused:
+                self._note(row)
+
+    def port_for(self, row: Row, name: str, port_range: range) -> int:
+        same_job = (name, locked_work(row))
+        if same_job not in self._port_of:
+            self._port_of[same_job] = self.ports.assign(row.user, name, port_range)
+        return self._port_of[same_job]
+
+    def claim(self, lock: LockId, row: Row, fix: str) -> None:
+        for other_job, other in self._sharing[lock].items():
+            if other_job != locked_work(row):
+                raise Refusal(f"it would share {lock} with {other.where}: {fix}")
+        self._sharing[lock].setdefault(locked_work(row), row)
+
+    def _note(self, row: Row) -> None:
+        for lock in row.locks:
+            self._sharing[lock].setdefault(locked_work(row), row)
+        if row.entry and row.entry.adopted and row.entry.port and not row.entry.original_call:
+            self._port_of[row.name, locked_work(row)] = row.entry.port
+
+
 class _Adopter:
-    def __init__(self, table: Table, tables: Sequence[Table], wish: Wish, host: Host, ports: Ports) -> None:
-        self._wish, self._host, self._ports = wish, host, ports
-        self._sharing: dict[Lock, dict[tuple[str, str], Row]] = defaultdict(dict)
-        self._port_of: dict[tuple[str, tuple[str, str]], int] = {}
-        for row in (row for other in tables if not other.is_stray for row in other.rows if not row.off):
-            for lock in row.locks:
-                self._sharing[lock].setdefault(identity(row), row)
-            if row.entry and row.entry.adopted and row.entry.port and not row.entry.was:
-                self._port_of[row.name, identity(row)] = row.entry.port
+    def __init__(self, table: Table, request: AdoptionRequest, host: Surroundings, locks: _HostLocks) -> None:
+        self._request = request
+        self._configs = host.configs
+        self._scripts = host.scripts
         self._variants = _number_variants(table)
+        self._shifts = _group_shifts(table)
+        self._locks = locks
 
     def guarded(self, row: Row) -> str:
-        dialect = row.table.dialect
-        command, standard_input = dialect.split_input(row.written)
+        """The line's command inside a guard, as the table is to have it."""
         adoptable.check_line(row)
-        entry = Entry(
+        dialect = row.table.dialect
+        delay, rest = adopted.after_delay(row)
+        command, standard_input = dialect.split_input(rest.written)
+        if rest.calls:
+            original_call, command = adopted.without_call(command, rest.calls[0])
+            job = self._under_its_own_lock(row, rest).replace(original_call=original_call)
+        else:
+            job = self._under_a_new_lock(row)
+        if job.guard == CRONLOCK:
+            adoptable.check_ticks(row)
+            self._check_has_own_ticks(row)
+            job = job.replace(pinned=True, zone=row.zone)
+        adoptable.check_delay(row, delay, job)
+        written = adopted.wrapped(job, delay, command, standard_input)
+        check_fits(written, dialect)
+        guarded_row = replace(row, written=written)
+        adoptable.check_timing(guarded_row)
+        if adopted.original_command(guarded_row) != row.written:
+            raise Refusal("it could not be restored exactly: move the command into a script")
+        adoptable.check_harms(guarded_row, self._scripts)
+        return written
+
+    def _check_has_own_ticks(self, row: Row) -> None:
+        other = next((other for other in self._shifts.get(row, ()) if other is not row), None)
+        if other:
+            raise Refusal(
+                f"{other.where} runs the same command after another sleep, and cronlock runs a job only once for each "
+                "tick: adopt both with guard: solo, or make them one job that loops"
+            )
+
+    def _job(self, row: Row, guard: Guard) -> Job:
+        return Job(
+            guard=guard,
             name=self._name(row),
             user=row.user,
             schedule=row.schedule.lstrip("-"),
-            command="",
-            program=os.path.join(self._host.bin_dir, row.calls[0].guard if row.calls else self._wish.guard),
-            alert_after=self._wish.alert_after,
-            metrics_dir=self._wish.metrics_dir,
+            program=os.path.join(self._request.bin_dir, guard),
+            alert_after=self._request.alert_after,
+            metrics_dir=self._request.metrics_dir,
             adopted=True,
         )
-        if row.calls:
-            was, command = adopted.without_call(command, row.calls[0])
-            entry = self._with_lock_of(row.calls[0], row, replace(entry, was=was))
-        elif entry.guard == SOLO:
-            job = entry.name, identity(row)
-            self._port_of[job] = self._port_of.get(job) or self._ports.assign(
-                row.user, entry.name, self._wish.port_range
-            )
-            entry = replace(entry, port=self._port_of[job])
-        else:
-            entry = replace(entry, key=key_for_name(entry.name))
-            self._claim(entry.lock, row, "rename one of them")
-        if entry.guard == CRONLOCK:
-            adoptable.check_ticks(row)
-            entry = replace(entry, pinned=True, zone=row.zone, lease="" if entry.was else lease_for(entry.schedule))
-        written = adopted.wrapped(entry, command, standard_input)
-        check_fits(written, dialect)
-        if adopted.original_command(replace(row, written=written)) != row.written:
-            raise Refusal("it could not be restored exactly: move the command into a script")
-        return written
 
-    def _claim(self, lock: Lock, row: Row, fix: str) -> None:
-        other = next((other for job, other in self._sharing[lock].items() if job != identity(row)), None)
-        if other:
-            raise Refusal(f"it would share {lock} with {other.where}: {fix}")
-        self._sharing[lock].setdefault(identity(row), row)
+    def _under_a_new_lock(self, row: Row) -> Job:
+        job = self._job(row, self._request.guard)
+        if job.guard == CRONLOCK:
+            job = job.replace(key=key_for_name(job.name), lease=lease_for(job))
+            self._locks.claim(job.lock, row, "rename one of them")
+            return job
+        job = job.replace(name=self._shared_name(row))
+        return job.replace(port=self._locks.port_for(row, job.name, self._request.port_range))
 
-    def _name(self, row: Row) -> str:
-        if row.marker:
-            return row.marker
-        commands = (command.after_assignments() for command in shell.commands(row.bare_command))
-        programs = (os.path.basename(words[0].value) for words in commands if words)
-        program = next((name for name in programs if not _NOT_THE_JOB.fullmatch(name)), "job")
-        copy = f"-{self._variants[row]}" if self._variants[row] > 1 and not row.calls else ""
-        slug = re.sub(r"[^A-Za-z0-9._-]", "", program)[:24] or "job"
-        return f"{slug}-{stable_hash(*identity(row)) >> 32:08x}{copy}"
-
-    def _with_lock_of(self, call: Call, row: Row, entry: Entry) -> Entry:
-        adoptable.check_call(row, call)
+    def _under_its_own_lock(self, row: Row, after_delay: Row) -> Job:
+        call = after_delay.calls[0]
+        adoptable.check_call(after_delay, call)
         if call.lock is None:
             raise Refusal("it has no fixed port or key to keep: rewrite it as a job")
-        if call.guard == CRONLOCK:
-            adoptable.check_settings(row, call, self._wish.config_of(row, call))
-            settings = tuple(word.value.partition("=")[::2] for word in call.assignments)
-            return replace(entry, key=call.lock.id, settings=settings)
-        self._claim(call.lock, row, "leave them so, or give one of them another port")
-        words = [f"-{name}" if value is None else f"-{name}={value}" for name, value in call.flags.items()]
-        try:
-            flags = SoloFlags([*words, "job"])
-        except GuardError as error:
-            raise Refusal(f"solo would refuse its flags: {error}") from error
-        sleep, timeout = flags.text("sleep"), flags.text("timeout")
-        return replace(entry, port=flags.port, sleep=sleep, timeout=timeout, verbose=flags.is_on("verbose"))
+        job = self._job(row, call.lock.guard)
+        if job.guard == CRONLOCK:
+            adoptable.check_settings(after_delay, call, self._configs[row])
+            return job.replace(key=call.lock.key, settings=call.settings)
+        self._locks.claim(call.lock, row, "leave them so, or give one of them another port")
+        own = adoptable.solo_job_of(call)
+        return job.replace(port=own.port, sleep=own.sleep, timeout=own.timeout, verbose=own.verbose)
+
+    def _shared_name(self, row: Row) -> str:
+        """A guard takes a holder of another name for a stranger, so lines that share a port share a name."""
+        lines = [line for line in self._shifts.get(row, ()) if not line.calls and not line.marker]
+        if row not in lines:
+            return self._name(row)
+        for line in lines:
+            if line.entry and line.entry.guard == SOLO and not line.entry.original_call:
+                return line.name
+        unadopted = (line for line in lines if not line.entry)
+        return self._name(min(unadopted, key=_seconds_asleep))
+
+    def _name(self, row: Row) -> str:
+        """Such as `report-0d199aa9`, and `report-0d199aa9-2` for a line that is meant to run beside it."""
+        if row.marker:
+            return row.marker
+        programs = (os.path.basename(name) for name in shell.programs(row.bare_command))
+        program = next((name for name in programs if not _NOT_THE_JOB.fullmatch(name)), "job")
+        slug = re.sub(r"[^A-Za-z0-9._-]", "", program)[:24] or "job"
+        name = f"{slug}-{stable_hash(*identity(row)) >> 32:08x}"
+        if self._variants[row] > 1 and not row.calls:
+            return f"{name}-{self._variants[row]}"
+        return name
 
 
 def _number_variants(table: Table) -> dict[Row, int]:
     """Tells apart lines of one command that are meant to run side by side: repeats, and those with other variables."""
     repeats: Counter[object] = Counter()
-    numbers: dict[tuple[str, str], dict[object, int]] = defaultdict(dict)
+    numbers: dict[Identity, dict[object, int]] = defaultdict(dict)
     variants = {}
-    for row in (row for row in table.rows if not row.off):
-        job, variables = identity(row), frozenset(row.environment.items())
+    for row in table.rows:
+        if not row.is_enabled:
+            continue
+        job = identity(row)
+        variables = frozenset(row.environment.items())
         repeats[job, variables, row.schedule] += 1
-        variants[row] = numbers[job].setdefault(
-            (variables, repeats[job, variables, row.schedule]), len(numbers[job]) + 1
-        )
+        variant = (variables, repeats[job, variables, row.schedule])
+        variants[row] = numbers[job].setdefault(variant, len(numbers[job]) + 1)
     return variants
+
+
+def _group_shifts(table: Table) -> dict[Row, list[Row]]:
+    """For each line that runs one command in turn with others, as `job` and `sleep 30; job` do: all of those lines."""
+    repeats: Counter[object] = Counter()
+    groups: dict[object, list[Row]] = defaultdict(list)
+    for row in table.rows:
+        # Release 1.0.0 put the sleep inside the guard. Such a line holds its lock when the next one is due.
+        is_lock_free_in_sleep = not row.entry or (row.is_adopted and row.delay == split_delay(row.command)[0])
+        if is_lock_free_in_sleep and (row.is_enabled or row.is_paused):
+            job = (locked_work(row), frozenset(row.environment.items()))
+            start = (job, row.schedule, _seconds_asleep(row))
+            repeats[start] += 1  # Lines that start together are meant to run side by side.
+            groups[job, repeats[start]].append(row)
+    return {row: rows for rows in groups.values() if len(set(map(_seconds_asleep, rows))) > 1 for row in rows}
+
+
+def _seconds_asleep(row: Row) -> float:
+    return row.delay.seconds if row.entry else adopted.after_delay(row)[0].seconds

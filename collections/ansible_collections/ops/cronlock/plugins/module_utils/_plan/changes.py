@@ -5,16 +5,28 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
+from .._core.job import CRONLOCK, Job
+from .._core.launches import fields_of
 from .._crontab.dialect import BUSYBOX, Dialect
-from .._crontab.entry import AUTO, CRONLOCK, Entry, render
-from .._crontab.table import CRON_D, DISABLED, MARKER, PAUSED, Change, Row, Table
+from .._crontab.entry import render
+from .._crontab.pauses import one_for_each_reason, render_pauses
+from .._crontab.table import CRON_D, DISABLED, MARKER, Change, Row, Table
 from .._refusal import Refusal, about_job, shown
-from .locks import assign_locks
+from .locks import LockAssigner
 from .matching import Match, Matcher, set_of
-from .options import Request
 from .ports import Network
-from .takeover import changes_of_meaning, keeps_its_guard_inside
+from .request import Request
+from .takeover import changes_of_meaning, keeps_its_guard_inside, variables_lost
+from .timing import risks_to_ticks
+
+
+class Succession(NamedTuple):
+    """A line, and the job whose entry takes its place."""
+
+    row: Row
+    job: Job
 
 
 @dataclass
@@ -22,27 +34,38 @@ class Plan:
     changes: list[Change] = field(default_factory=list)  # In the order in which to write them.
     rows: list[Row] = field(default_factory=list)  # The wanted entries, as they will stand.
     replaced: list[Row] = field(default_factory=list)  # The lines that go, or are written anew.
-    # Lines whose next run would not meet a run that is going now, each with its new entry.
-    relocked: list[tuple[Row, Entry]] = field(default_factory=list)
-    # Hand-written cronlock lines whose key an entry takes over, with that entry.
-    keys_kept: list[tuple[Row, Entry]] = field(default_factory=list)
+    relocked: list[Succession] = field(default_factory=list)  # The next run would not meet one that is going now.
+    keys_kept: list[Succession] = field(default_factory=list)  # The key of a hand-written cronlock lives on.
+    assumed_free: set[int] = field(default_factory=set)  # Ports that the task has yet to try.
     warnings: list[str] = field(default_factory=list)
 
 
 class Edits:
+    """What is to happen to the lines of each table."""
+
     def __init__(self) -> None:
-        self.replaced: dict[str, dict[int, list[str]]] = defaultdict(dict)
-        self.added: dict[str, list[str]] = defaultdict(list)
+        self._replaced: dict[str, dict[int, list[str]]] = defaultdict(dict)
+        self._added: dict[str, list[str]] = defaultdict(list)
+
+    def remove_line(self, table: Table, index: int) -> None:
+        self._replaced[table.path][index] = []
 
     def remove(self, row: Row) -> None:
-        self.replaced[row.table.path][row.index] = []
+        self.remove_line(row.table, row.index)
         if row.marker == row.name:
-            self.replaced[row.table.path][row.index - 1] = []
+            self.remove_line(row.table, row.index - 1)
 
-    def apply(self, table: Table) -> Table:
-        if not self.replaced.get(table.path) and table.path not in self.added:
+    def put(self, table: Table, index: int | None, lines: list[str]) -> None:
+        """In place of that line, or else at the end."""
+        if index is None:
+            self._added[table.path] += lines
+        else:
+            self._replaced[table.path][index] = lines
+
+    def applied_to(self, table: Table) -> Table:
+        if table.path not in self._replaced and table.path not in self._added:
             return table
-        after = table.edited(self.replaced[table.path]).extended(self.added[table.path])
+        after = table.edited(self._replaced[table.path]).extended(self._added[table.path])
         if after.text == table.text:
             return table
         return replace(after, exists=bool(table.owner or after.text.strip()))
@@ -50,38 +73,84 @@ class Edits:
 
 def plan_changes(request: Request, tables: Sequence[Table], network: Network) -> Plan:
     matcher = Matcher(tables, request)
-    matches = [matcher.match(job) for job in request.jobs]
-    plan, edits = Plan(), Edits()
-    plan.replaced = [row for match in matches for row in match.rows] + (matcher.unlisted() if request.exclusive else [])
-    wanted = {match.job.name: (match, match.job.entry) for match in matches if match.job.entry}
-    entries = assign_locks(wanted, tables, set(plan.replaced), network)
+    matches = [matcher.match(wanted) for wanted in request.wanted]
+    unlisted = matcher.unlisted() if request.exclusive else []
+    plan = Plan(replaced=[row for match in matches for row in match.rows] + unlisted)
+    plan.warnings += (f"exclusive removes job {shown(row.name)} from {row.where}" for row in unlisted)
+
+    present = [(match, match.wanted.job) for match in matches if match.wanted.job]
+    assigner = LockAssigner(tables, set(plan.replaced), network)
+    jobs = assigner.assign(present)
+    plan.assumed_free = assigner.assumed_free
+
+    edits = Edits()
     for row in plan.replaced:
         edits.remove(row)
-    taken_over = {row for match, entry in wanted.values() for row in match.rows}
-    removed = {(row.user, row.command): [row] for row in plan.replaced if row not in taken_over}
     for match in matches:
-        edits.replaced[match.table.path].update((index, []) for index in match.markers)
-        if match.job.entry:
-            entry = _place(match, entries[match.job.name], edits)
-            # A new job with the command of one that goes is that job under a new name.
-            _note_lock_changes(plan, match.rows or removed.get((entry.user, entry.command), []), entry)
-            if match.previous and not set_of(match.previous):
-                match.warnings += changes_of_meaning(match.previous, entry)
-            match.warnings += (f"{row.where} runs the same command unguarded" for row in matcher.twins_of(match.job))
-        plan.warnings += (f"job {shown(match.job.name)}: {warning}" for warning in match.warnings)
-    after = {table.path: edits.apply(table) for table in tables}
+        for index in match.markers:
+            edits.remove_line(match.table, index)
+
+    # A new job with the command of one that goes is that job under a new name.
+    taken_over = {row for match, job in present for row in match.rows}
+    renamed = {(row.user, row.command): [row] for row in plan.replaced if row not in taken_over}
+    for match, unlocked in present:
+        earlier = match.rows or renamed.get((unlocked.user, unlocked.command), [])
+        job = _place(match, jobs[unlocked.name], earlier, edits)
+        _note_lock_changes(plan, earlier, job)
+        if match.previous and not set_of(match.previous):
+            match.warnings += changes_of_meaning(match.previous, job)
+        variables = match.table.environment_at(match.line_to_reuse)
+        for row in match.replaced:
+            match.warnings += variables_lost(row, job, variables)
+        match.warnings += matcher.twins_of(job)
+    for match in matches:
+        plan.warnings += (f"job {shown(match.wanted.name)}: {warning}" for warning in match.warnings)
+
+    after = {table.path: edits.applied_to(table) for table in tables}
     plan.changes = _ordered_changes(tables, after, matches)
-    marked = {(path, row.marker): row for path in {match.table.path for match in matches} for row in after[path].rows}
-    plan.rows = [marked[match.table.path, match.job.name] for match in matches if match.job.entry]
+    plan.rows = _placed_rows(request, after)
+    plan.warnings += (f"job {shown(row.name)}: {risk}" for row in plan.rows for risk in risks_to_ticks(row))
     return plan
 
 
-def _note_lock_changes(plan: Plan, rows: Sequence[Row], entry: Entry) -> None:
-    for row in (row for row in rows if row.locks and not keeps_its_guard_inside(row, entry)):
-        if row.locks[0] != entry.lock or row.user != entry.user:
-            plan.relocked.append((row, entry))
-        elif entry.guard == CRONLOCK and not entry.pinned and not row.entry:
-            plan.keys_kept.append((row, entry))
+def check_fits(written: str, dialect: Dialect) -> None:
+    if dialect.excess(written):
+        raise Refusal(
+            f"with its guard the line is {dialect.excess(written)} bytes too long for {dialect.name}, which takes "
+            f"{dialect.longest_command}: move the command into a script"
+        )
+    if dialect.is_a(BUSYBOX) and "#" in written:
+        raise Refusal(f"{dialect.name} would cut the line at its '#': move the command into a script, or remove the #")
+
+
+def _place(match: Match, job: Job, earlier: Sequence[Row], edits: Edits) -> Job:
+    """Returns the job as its entry has it. That keeps the pauses of its `earlier` lines."""
+    table = match.table
+    index = match.line_to_reuse
+    if job.follows_ticks and not job.timezone:
+        job = job.replace(zone=table.zone_of(table.environment_at(index)))
+    written = render(job)
+    with about_job(job.name):
+        check_fits(written, table.dialect)
+        if table.dialect.is_a(BUSYBOX) and job.name.endswith("\\"):
+            raise Refusal(f"{BUSYBOX.name} would join its marker to the next line: remove the \\ that ends its name")
+    line = table.head_for(fields_of(job), job.user) + written
+    if match.wanted.disabled:
+        line = DISABLED + line
+    else:
+        line = render_pauses(one_for_each_reason(pause for row in earlier for pause in row.pauses)) + line
+    edits.put(table, index, [MARKER + job.name, line])
+    return job
+
+
+def _note_lock_changes(plan: Plan, rows: Sequence[Row], job: Job) -> None:
+    for row in rows:
+        if not row.locks or keeps_its_guard_inside(row, job):
+            continue
+        if row.locks[0] != job.lock or row.user != job.user:
+            plan.relocked.append(Succession(row, job))
+        elif job.guard == CRONLOCK and not job.pinned and not row.entry:
+            plan.keys_kept.append(Succession(row, job))
 
 
 def _ordered_changes(tables: Sequence[Table], after: Mapping[str, Table], matches: Sequence[Match]) -> list[Change]:
@@ -91,16 +160,6 @@ def _ordered_changes(tables: Sequence[Table], after: Mapping[str, Table], matche
         _check_length(change)
     sources = {row.table.path for match in matches for row in match.rows if row.table is not match.table}
     return sorted(changes, key=lambda change: change.before.path not in sources)
-
-
-def check_fits(written: str, dialect: Dialect) -> None:
-    if dialect.excess(written):
-        raise Refusal(
-            f"with its guard the line is {dialect.excess(written)} bytes too long for {dialect.name}, which takes "
-            f"{dialect.longest_command}: move the command into a script"
-        )
-    if dialect is BUSYBOX and "#" in written:
-        raise Refusal(f"{dialect.name} would cut the line at its '#': move the command into a script, or remove the #")
 
 
 def _check_length(change: Change) -> None:
@@ -113,23 +172,10 @@ def _check_length(change: Change) -> None:
         )
 
 
-def _place(match: Match, entry: Entry, edits: Edits) -> Entry:
-    table = match.table
-    row = match.rows[0] if match.rows and match.rows[0].table is table else None
-    index = row.index if row else match.markers[0] if match.markers else None
-    if entry.guard == CRONLOCK or entry.timeout == AUTO:
-        entry = replace(entry, zone=table.zone_of(table.environment_at(index)))
-    written = render(entry)
-    with about_job(entry.name):
-        check_fits(written, table.dialect)
-        if table.dialect is BUSYBOX and entry.name.endswith("\\"):
-            raise Refusal(f"{BUSYBOX.name} would join its marker to the next line: remove the \\ that ends its name")
-    off = DISABLED if match.job.disabled else PAUSED if any(row.off == PAUSED for row in match.rows) else ""
-    if off == PAUSED:
-        match.warnings.append("it stays paused: resume it with the playbook ops.cronlock.resume")
-    lines = [MARKER + entry.name, off + table.head_for(entry.schedule, entry.user) + written]
-    if index is None:
-        edits.added[table.path] += lines
-    else:
-        edits.replaced[table.path][index] = lines
-    return entry
+def _placed_rows(request: Request, after: Mapping[str, Table]) -> list[Row]:
+    rows_by_name = {}
+    for path in {wanted.place.path for wanted in request.wanted}:
+        for row in after[path].rows:
+            if set_of(row) == request.job_set:
+                rows_by_name[path, row.name] = row
+    return [rows_by_name[wanted.place.path, wanted.name] for wanted in request.wanted if wanted.job]

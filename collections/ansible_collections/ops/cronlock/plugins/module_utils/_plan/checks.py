@@ -4,155 +4,128 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from .._crontab.adopted import identity, original
-from .._crontab.calls import FLOCK
-from .._crontab.entry import CRONLOCK, SOLO, Lock
-from .._crontab.faults import faults_of, schedule_of, why_dropped
-from .._crontab.table import PAUSED, Row, Table
+from .._crontab.faults import Fault, faults_of, why_dropped
+from .._crontab.pauses import describe_pauses
+from .._crontab.table import Row, Table, rows_in
+from .._refusal import Failure, shown
+from .ignored_zones import ignored_zones
+from .problems import ERROR, WARNING, Problem, Severity, describe, listed
+from .sharing import problems_between_lines
+from .timing import risks_to_ticks
 
-ERROR, WARNING = "error", "warning"
-_MOST_NAMED = 5
+LEFTOVER_NAME = re.compile(r"\.(dpkg-|ucf-|rpm|bak|disabled|orig)|(~|,v?|\.(old|off|save|swp|cfsaved|pacnew|pacsave))$")
 
 
 @dataclass(frozen=True)
-class Problem:
-    severity: str
-    kind: str
-    message: str
+class Observations:
+    """What only a look at the host can tell. A line that is in none of the mappings is well."""
 
-
-class Observations(Protocol):
-    """What only a look at the host can tell. Each answer is empty if all is well."""
-
+    known_users: Collection[str]
     ephemeral: range
+    now: float = 0
+    guard_failures: Mapping[Row, Failure] = field(default_factory=dict)
+    user_failures: Mapping[Row, Failure] = field(default_factory=dict)
+    strangers: Mapping[tuple[Row, int], Failure] = field(default_factory=dict)  # By line and port: who holds it.
+    stuck: Mapping[Row, Failure] = field(default_factory=dict)
+    no_metrics: Mapping[Row, Failure] = field(default_factory=dict)
+    no_ping: Mapping[Row, Failure] = field(default_factory=dict)
+    missing_programs: Mapping[Row, Failure] = field(default_factory=dict)
+    skipped_scripts: Sequence[Failure] = ()
+    zones_like_crons: Collection[str] = ()  # Values of CRON_TZ that would move nothing.
+    unseen: Sequence[Failure] = ()
 
-    def why_guard_fails(self, row: Row) -> str: ...
-    def stranger_on_port(self, row: Row, port: int) -> str: ...
-    def why_stuck(self, row: Row) -> str: ...
 
-
-def find_problems(tables: Sequence[Table], user_exists: Callable[[str], bool], host: Observations) -> Iterator[Problem]:
-    live = [row for table in tables if not table.is_stray for row in table.rows if not row.off]
+def find_problems(tables: Sequence[Table], host: Observations) -> Iterator[Problem]:
+    live = [row for row in rows_in(tables) if row.is_enabled]
     live_entries = {(row.name, row.user) for row in live if row.entry}
+    startable = []
     for table in tables:
-        yield from _problems_of_table(table, user_exists, live_entries)
-    yield from _shared_locks(live)
-    yield from _commands_under_two_locks(live)
+        faults = list(faults_of(table, host.known_users))
+        startable += _lines_that_cron_starts(table, faults)
+        yield from _problems_of_table(table, faults, live_entries)
+        yield from _ignored_zones(table, host.zones_like_crons)
+    for row in rows_in(tables):
+        if row.is_paused:
+            message = f"{describe(row)} is {describe_pauses(row.pauses, host.now)}"
+            yield Problem(WARNING, "paused", f"{message}: run ops.cronlock.resume when it may go on")
+    yield from problems_between_lines(live)
+    yield from _users_who_cannot_run(live, host)
     for row in live:
+        for risk in risks_to_ticks(row):
+            yield Problem(ERROR, "wrong_ticks", f"{describe(row)}: {risk}")
         yield from _problems_of_command(row)
         yield from _problems_on_host(row, host)
+    for failure, rows in _sharing_a_failure(startable, host.missing_programs).items():
+        yield Problem(WARNING, "program_missing", f"{listed(rows)}: {failure}")
+    yield from (Problem(WARNING, "script_skipped", failure.reason) for failure in host.skipped_scripts)
+    yield from (Problem(WARNING, "unreadable", failure.reason) for failure in host.unseen)
 
 
-def describe(row: Row) -> str:
-    return f"job {row.name!r} in {row.where}" if row.name else row.where
+def _lines_that_cron_starts(table: Table, faults: list[Fault]) -> list[Row]:
+    if why_dropped(table, faults):
+        return []
+    faulty = {fault.line_index for fault in faults}
+    return [row for row in table.rows if row.is_enabled and row.index not in faulty]
 
 
-def _listed(rows: Sequence[Row]) -> str:
-    more = f" and {len(rows) - _MOST_NAMED} more" if len(rows) > _MOST_NAMED else ""
-    return " and ".join(describe(row) for row in rows[:_MOST_NAMED]) + more
-
-
-def _problems_of_table(
-    table: Table, user_exists: Callable[[str], bool], live_entries: set[tuple[str, str]]
-) -> Iterator[Problem]:
-    faults = list(faults_of(table, user_exists))
+def _problems_of_table(table: Table, faults: list[Fault], live_entries: set[tuple[str, str]]) -> Iterator[Problem]:
     dropped = why_dropped(table, faults)
-    enabled = [row for row in table.rows if not row.off]
-    # A backup copy of a table that is still in use loses nothing.
-    ours = {
-        row.index: row for row in enabled if row.entry and not (table.is_stray and (row.name, row.user) in live_entries)
-    }
+    enabled = [row for row in table.rows if row.is_enabled]
+    ours = [row for row in enabled if row.entry]
+    if table.is_stray:  # A backup copy of a table that is still in use loses nothing.
+        ours = [row for row in ours if (row.name, row.user) not in live_entries]
+    is_never_loaded = table.dropped is not None or table.is_too_long
     if dropped and ours:
-        yield Problem(ERROR, "file_ignored", f"{_listed(list(ours.values()))} cannot run: {dropped}")
-    elif (
-        (table.dropped or table.is_too_long)
-        and enabled
-        and not re.search(r"\.(dpkg-|ucf-|rpm|bak|disabled|orig)|~$", table.path)
-    ):
+        yield Problem(ERROR, "file_ignored", f"{listed(ours)} cannot run: {dropped}")
+    elif is_never_loaded and enabled and not LEFTOVER_NAME.search(table.path):
         yield Problem(WARNING, "file_ignored", f"nothing in {table.label} runs: {dropped}")
     if table.is_stray:
         return
+    entry_on_line = {row.index: row for row in ours}
     for fault in faults:
-        if fault.line_index in ours and not dropped:
-            yield Problem(ERROR, "bad_line", f"{describe(ours[fault.line_index])} cannot run: {fault.message}")
-        else:
-            cost = ". Cron ignores the whole file for it" if dropped and fault.rejected and not table.dropped else ""
-            yield Problem(WARNING, "bad_line", f"{table.where(fault.line_index)}: {fault.message}{cost}")
-    for row in table.rows:
-        if row.off == PAUSED:
-            yield Problem(WARNING, "paused", f"{describe(row)} is paused: run ops.cronlock.resume when it may go on")
+        yield _bad_line(table, fault, entry_on_line.get(fault.line_index), dropped)
 
 
-def _shared_locks(rows: Sequence[Row]) -> Iterator[Problem]:
-    users: dict[Lock, list[Row]] = defaultdict(list)
+def _bad_line(table: Table, fault: Fault, entry: Row | None, dropped: Failure | None) -> Problem:
+    if entry and fault.is_certain and not dropped:
+        return Problem(ERROR, "bad_line", f"{describe(entry)} cannot run: {fault.message}")
+    message = f"{table.where(fault.line_index)}: {fault.message}"
+    if dropped and fault.rejected and not table.dropped:
+        message += ". Cron ignores the whole file for it"
+    return Problem(WARNING, "bad_line", message)
+
+
+def _ignored_zones(table: Table, zones_like_crons: Collection[str]) -> Iterator[Problem]:
+    for zone in ignored_zones(table):
+        if zone.name not in zones_like_crons:
+            lines = "the job below it runs" if len(zone.rows) == 1 else f"{len(zone.rows)} jobs below it run"
+            cause = f"{table.dialect.name} ignores CRON_TZ, so {lines} by cron's clock, not in {shown(zone.name)}"
+            cure = "use managed jobs with timezone, or convert the times and remove it"
+            yield Problem(WARNING, "zone_ignored", f"{table.where(zone.line_index)}: {cause}: {cure}")
+
+
+def _sharing_a_failure(rows: Sequence[Row], failures: Mapping[Row, Failure]) -> dict[Failure, list[Row]]:
+    sharing = defaultdict(list)
     for row in rows:
-        for lock in set(row.locks):
-            users[lock].append(row)
-        if len(set(row.locks)) < len(row.locks) and row.entry and row.locks[0] in row.locks[1:]:
-            yield Problem(ERROR, "nested_lock", f"{describe(row)} takes {row.locks[0]} twice, so it never runs")
-    for lock, sharing in users.items():
-        if len(sharing) == 1:
-            continue
-        jobs = list({_job_under(lock, row): row for row in sharing}.values())
-        if lock.guard == SOLO and len(jobs) > 1:
-            yield Problem(ERROR, "port_collision", f"{lock} is used by {_listed(jobs)}: give each a port of its own")
-        elif lock.guard == CRONLOCK and any(row.entry and not row.entry.pinned for row in sharing):
-            fix = "rename one, or set key on both"
-            yield Problem(ERROR, "key_collision", f"{lock} is used by {_listed(sharing)}: {fix}")
-        elif lock.guard == CRONLOCK and _can_coincide(jobs):
-            message = "share a key and can be due in the same minute, when only one of them runs: stagger them"
-            yield Problem(WARNING, "shared_ticks", f"{_listed(jobs)} {message}")
+        if row in failures:
+            sharing[failures[row]].append(row)
+    return sharing
 
 
-def _job_under(lock: Lock, row: Row) -> object:
-    """People put one command on one port in several lines, as in `sleep 30; solo ...`, so that it cannot overlap."""
-    calls = [call for call in original(row).calls if call.lock == lock]
-    return row.user, tuple(word.value for word in calls[0].job) if calls else (row.name, identity(row))
-
-
-def _can_coincide(rows: Sequence[Row]) -> bool:
-    schedules = [schedule_of(row.schedule) for row in rows if row.entry]
-    times = [at for schedule in schedules if schedule for at in schedule.times_of_day()]
-    return len(set(times)) < len(times)
-
-
-def _commands_under_two_locks(rows: Sequence[Row]) -> Iterator[Problem]:
-    jobs: dict[object, dict[object, Row]] = defaultdict(dict)
-    for row in rows:
-        lock = row.locks[0] if row.locks else _flock_file(row)
-        surroundings = (row.entry.chdir, row.entry.job_env) if row.entry else ("", ())
-        if lock:
-            command = identity(row)[1] if row.locks else _after_flock(row)
-            jobs[row.user, command, surroundings].setdefault(lock, row)
-    for by_lock in jobs.values():
-        if len(by_lock) > 1:
-            message = "run one command under different locks, so it can overlap itself: make them one job"
-            yield Problem(WARNING, "two_locks", f"{_listed(list(by_lock.values()))} {message}")
-
-
-def _flock_file(row: Row) -> str:
-    calls = [call for call in row.calls if call.guard == FLOCK and len(call.job) > 1]
-    return calls[0].job[0].value if calls else ""
-
-
-def _after_flock(row: Row) -> str:
-    job = next(call.job for call in row.calls if call.guard == FLOCK and len(call.job) > 1)
-    return job[-1].value if job[1].value == "-c" else row.command[job[1].start :].strip()
+def _users_who_cannot_run(rows: Sequence[Row], host: Observations) -> Iterator[Problem]:
+    for failure, lines in _sharing_a_failure(rows, host.user_failures).items():
+        ours = [row for row in lines if row.entry]
+        yield Problem(ERROR if ours else WARNING, "user_refused", f"{listed(ours or lines)} cannot run: {failure}")
 
 
 def _problems_of_command(row: Row) -> Iterator[Problem]:
-    for call in [] if row.entry else row.calls[:1]:
-        if call.left_out:
-            yield Problem(
-                WARNING,
-                "half_guarded",
-                f"{row.where}: {call.guard} guards only part of the line, and {call.left_out} is outside its lock: "
-                "put the whole command inside the guard",
-            )
+    if row.entry is None and row.calls and row.calls[0].left_out:
+        call = row.calls[0]
+        message = f"{call.guard} guards only part of the line, and {call.left_out} is outside its lock"
+        yield Problem(WARNING, "half_guarded", f"{row.where}: {message}: put the whole command inside the guard")
     command, standard_input = row.table.dialect.split_input(row.written)
     if standard_input and _is_cut_by_accident(row.command if row.entry else command, standard_input):
         yield Problem(WARNING, "bare_percent", f"{row.where}: cron cuts the command at its first bare %: write \\%")
@@ -161,26 +134,30 @@ def _problems_of_command(row: Row) -> Iterator[Problem]:
 def _is_cut_by_accident(command: str, standard_input: str) -> bool:
     """`mail root%text` uses standard input on purpose. `date +%F` and a cut inside quotes do not."""
     unquoted = re.sub(r"""'[^']*'|"(?:[^"\\]|\\.)*"|`[^`]*`|\\.""", "", command)
-    is_left_open = re.search("['\"`]", unquoted) or any(unquoted.count(a) > unquoted.count(b) for a, b in ("()", "{}"))
-    in_url = re.search(r"://\S*$", command[-2000:]) and re.match(r"%[0-9A-Fa-f]{2}", standard_input)
-    return bool(is_left_open or in_url or re.search(r"(\+\S*|=|\bprintf +\S*| \d+)$", command[-200:]))
+    has_open_quote = re.search("['\"`]", unquoted) is not None
+    has_open_bracket = unquoted.count("(") > unquoted.count(")") or unquoted.count("{") > unquoted.count("}")
+    is_in_url = re.search(r"://\S*$", command[-2000:]) and re.match(r"%[0-9A-Fa-f]{2}", standard_input)
+    is_in_format = re.search(r"(\+\S*|=|\bprintf +\S*| \d+)$", command[-200:])
+    return has_open_quote or has_open_bracket or bool(is_in_url) or bool(is_in_format)
 
 
 def _problems_on_host(row: Row, host: Observations) -> Iterator[Problem]:
-    failure = host.why_guard_fails(row)
-    if failure:
-        yield Problem(ERROR if row.entry else WARNING, "guard_missing", f"{describe(row)} cannot run: {failure}")
-    for port in {int(lock.id) for lock in row.locks if lock.guard == SOLO}:
-        stranger = host.stranger_on_port(row, port)
-        if stranger:
-            message = (
-                f"{describe(row)} cannot run, as port {port} is held by {stranger}: stop that, or pin another port"
+    if row in host.guard_failures:
+        severity: Severity = ERROR if row.entry else WARNING
+        yield Problem(severity, "guard_missing", f"{describe(row)} cannot run: {host.guard_failures[row]}")
+    for port in row.ports:
+        if (row, port) in host.strangers:
+            cause = f"port {port} is held by {host.strangers[row, port]}"
+            yield Problem(
+                ERROR, "port_in_use", f"{describe(row)} cannot run, as {cause}: stop that, or pin another port"
             )
-            yield Problem(ERROR, "port_in_use", message)
         if port in host.ephemeral:
             span = f"{host.ephemeral[0]}-{host.ephemeral[-1]}"
             message = f"port {port} is in the ephemeral range {span}, where a connection can take it: pin one outside"
             yield Problem(WARNING, "ephemeral_port", f"{describe(row)}: {message}")
-    stuck = host.why_stuck(row)
-    if stuck:
-        yield Problem(WARNING, "stuck", f"{describe(row)} is stuck: {stuck}. End it with ops.cronlock.stop")
+    if row in host.no_metrics:
+        yield Problem(WARNING, "no_metrics", f"{describe(row)}: {host.no_metrics[row]}")
+    if row in host.no_ping:
+        yield Problem(ERROR, "no_ping", f"{describe(row)}: {host.no_ping[row]}")
+    if row in host.stuck:
+        yield Problem(WARNING, "stuck", f"{describe(row)} is stuck: {host.stuck[row]}. End it with ops.cronlock.stop")

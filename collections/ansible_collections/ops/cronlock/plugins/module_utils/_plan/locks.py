@@ -1,20 +1,20 @@
-"""Gives each job its port or key: the one that it pins, else the one that it has, else a new one."""
+"""Gives each job its port or key: the one that it pins, else the one that it has, else a new one. Groups too."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from .._core.job import CRONLOCK, SOLO, Job, LockId
+from .._core.keys import key_for_name
 from .._crontab.calls import find_calls
-from .._crontab.entry import CRONLOCK, SOLO, Entry, Lock
-from .._crontab.table import Row, Table
-from .._guard.keys import key_for_name
+from .._crontab.table import Row, Table, rows_in
 from .._refusal import Refusal, about_job, shown
+from . import groups
 from .matching import Match, set_of
-from .ports import LOWEST_UNPRIVILEGED, Network, Ports
-from .takeover import check_lock_survives
+from .ports import ALL_USERS, LOWEST_UNPRIVILEGED, Network, Ports, ports_in
+from .takeover import check_key_is_kept, check_lock_survives
 
 
 class Claim(NamedTuple):
@@ -22,96 +22,136 @@ class Claim(NamedTuple):
     is_pinned: bool
 
 
-def ports_in(tables: Sequence[Table]) -> set[int]:
-    return {int(lock.id) for table in tables for row in table.rows for lock in row.locks if lock.guard == SOLO}
+class LockAssigner:
+    def __init__(self, tables: Sequence[Table], leaving: Collection[Row], network: Network) -> None:
+        self._tables = tables
+        self._network = network
+        self._staying = [row for row in rows_in(tables) if row not in leaving]
+        self._leaving = [row for table in tables for row in table.rows if row in leaving]
+        self._claims = _claims_of(self._staying)
+        self._group_on = {port: group for group, port in groups.ports_of_groups(rows_in(tables)).items()}
+        self._kept_ports: set[int] = set()
+        self.assumed_free: set[int] = set()
+
+    def assign(self, wanted: Sequence[tuple[Match, Job]]) -> dict[str, Job]:
+        """Each job with its lock, by name."""
+        groups.require_one_guard_each(self._staying, (job for match, job in wanted))
+        for match, job in wanted:
+            for lock in _inner_locks(match, job):
+                holder = f"a guard inside the command of job {shown(job.name)}"
+                self._claims[lock].append(Claim(holder, is_pinned=False))
+        jobs = {}
+        # Existing jobs go first, so that a clash is reported against the new job.
+        for match, job in sorted(wanted, key=lambda pair: _kept_lock(*pair) is None):
+            with about_job(job.name):
+                locked = self._with_known_lock(match, job)
+            self._claims[locked.lock].append(Claim(f"job {shown(job.name)}", locked.pinned))
+            jobs[job.name] = locked
+
+        ports = Ports(self._network, ports_in(self._tables) | {lock.port for lock in self._claims})
+        # In order of name, so that the order of the list does not decide between two that hash alike.
+        solo_jobs = sorted((pair for pair in wanted if pair[1].guard == SOLO), key=lambda pair: pair[1].name)
+        for match, job in solo_jobs:
+            if not jobs[job.name].port:
+                with about_job(job.name):
+                    jobs[job.name] = job.replace(port=ports.assign(job.user, job.name, match.wanted.port_range))
+        group_ports = self._kept_group_ports()
+        for match, job in solo_jobs:
+            if not job.lock_group:
+                continue
+            if job.lock_group not in group_ports:
+                with about_job(job.name):
+                    group_ports[job.lock_group] = ports.assign(ALL_USERS, job.lock_group, match.wanted.port_range)
+            jobs[job.name] = jobs[job.name].replace(group_port=group_ports[job.lock_group])
+        self.assumed_free |= ports.assumed_free
+        return jobs
+
+    def _kept_group_ports(self) -> dict[str, int]:
+        """Members that the task leaves alone decide. With none, a port stays unless somebody has given it away."""
+        kept = groups.ports_of_groups(self._staying)
+        of_jobs = {lock.port for lock in self._claims}
+        for group, port in groups.ports_of_groups(self._leaving, unusable=of_jobs).items():
+            if port not in kept.values():
+                kept.setdefault(group, port)
+        return kept
+
+    def _with_known_lock(self, match: Match, job: Job) -> Job:
+        """A solo job that needs a new port keeps port 0."""
+        if match.previous and not set_of(match.previous):
+            check_lock_survives(match.previous, job)
+        for row in match.replaced:
+            check_lock_survives(row, job)
+            check_key_is_kept(row, job)
+        kept = _kept_lock(match, job)
+        if job.guard == CRONLOCK:
+            return self._with_key(match, job, kept)
+        if job.port:
+            self._check_pinned_port(job, is_kept=kept is not None)
+        # If two of our entries have one port, somebody copied a line. The second gets a port of its own.
+        elif kept and kept.port not in self._kept_ports and _may_bind(job.user, kept.port):
+            job = job.replace(port=kept.port)
+        self._kept_ports.add(job.port)
+        return job
+
+    def _check_pinned_port(self, job: Job, is_kept: bool) -> None:
+        fix = "pin another, or leave port out to have one assigned"
+        if not _may_bind(job.user, job.port):
+            raise Refusal(f"port {job.port} is for root alone: {fix}")
+        if self._claims.get(job.lock):
+            raise Refusal(f"port {job.port} is taken by {self._claims[job.lock][0].holder}: {fix}")
+        if is_kept or self._network.runs.get((job.user, job.name)) == job.port:
+            return
+        if job.port in self._group_on:
+            raise Refusal(f"port {job.port} is taken by lock_group {shown(self._group_on[job.port])}: {fix}")
+        if job.port in self._network.busy:
+            raise Refusal(f"port {job.port} is in use on this host: {fix}")
+        self.assumed_free.add(job.port)
+
+    def _with_key(self, match: Match, job: Job, kept: LockId | None) -> Job:
+        if not job.key:
+            job = job.replace(key=kept.key if kept else key_for_name(job.name))
+            if job.key != key_for_name(job.name):
+                match.warnings.append(
+                    f"it keeps the key of the line that it took over. Set key: {job.key!r}, or a host that never had "
+                    "that line will use another, and run the job too"
+                )
+        # The claims between were each checked against the first, and skipping them keeps a long list quick.
+        claims = self._claims.get(job.lock, [])
+        for claim in claims[:1] + claims[-1:]:
+            if not (claim.is_pinned and job.pinned):
+                raise Refusal(
+                    f"key {shown(job.key)} is also that of {claim.holder}: rename one, or set key on both if they "
+                    "should share a lock"
+                )
+        return job
 
 
-def assign_locks(
-    wanted: Mapping[str, tuple[Match, Entry]], tables: Sequence[Table], leaving: Collection[Row], network: Network
-) -> dict[str, Entry]:
-    claims = _claims_of_others(tables, leaving)
-    for name, (match, entry) in wanted.items():
-        for lock in _inner_locks(match, entry):
-            claims[lock].append(Claim(f"a guard inside the command of job {shown(name)}", is_pinned=False))
-    entries = {}
-    kept_ports: set[int] = set()
-    # Locks that jobs already have come first, so that a clash is laid at the newcomer's door.
-    for name, (match, entry) in sorted(wanted.items(), key=lambda item: _kept_lock(*item[1]) is None):
-        with about_job(name):
-            entries[name] = entry = _with_known_lock(match, entry, kept_ports, claims, network)
-        kept_ports.add(entry.port)
-        claims[entry.lock].append(Claim(f"job {shown(name)}", entry.pinned))
-    ports = Ports(network, ports_in(tables) | {int(lock.id) for lock in claims if lock.guard == SOLO})
-    # In order of name, so that the order of the list does not decide between two that hash alike.
-    for name in sorted(name for name, entry in entries.items() if entry.guard == SOLO and not entry.port):
-        with about_job(name):
-            port = ports.assign(entries[name].user, name, wanted[name][0].job.port_range)
-        entries[name] = replace(entries[name], port=port)
-    return entries
+def _may_bind(user: str, port: int) -> bool:
+    return port >= LOWEST_UNPRIVILEGED or user == "root"
 
 
-def _claims_of_others(tables: Sequence[Table], leaving: Collection[Row]) -> dict[Lock, list[Claim]]:
-    claims: dict[Lock, list[Claim]] = defaultdict(list)
-    for row in (row for table in tables if not table.is_stray for row in table.rows if row not in leaving):
+def _claims_of(rows: Sequence[Row]) -> dict[LockId, list[Claim]]:
+    claims: dict[LockId, list[Claim]] = defaultdict(list)
+    for row in rows:
         holder = f"job {shown(row.name)} in {row.where}" if row.name else row.where
         for lock in row.locks:
             claims[lock].append(Claim(holder, is_pinned=row.entry is None or row.entry.pinned))
     return claims
 
 
-def _inner_locks(match: Match, entry: Entry) -> list[Lock]:
-    return [call.lock for call in find_calls(entry.command, match.table.environment_at(None)) if call.lock]
+def _inner_locks(match: Match, job: Job) -> list[LockId]:
+    return [call.lock for call in find_calls(job.command, match.table.environment_at(None)) if call.lock]
 
 
-def _kept_lock(match: Match, entry: Entry) -> Lock | None:
+def _kept_lock(match: Match, job: Job) -> LockId | None:
     """The lock that the job has, if it is to keep it."""
     previous = match.previous
     if previous is None or not previous.locks:
         return None
     lock = previous.locks[0]
-    if lock.guard != entry.guard or lock in _inner_locks(match, entry):
+    if lock.guard != job.guard or lock in _inner_locks(match, job):
         return None
-    if entry.port or entry.key:
-        return lock if lock == entry.lock else None
-    is_unpinned_now = set_of(previous) and previous.entry and previous.entry.pinned
-    return None if is_unpinned_now else lock
-
-
-def _with_known_lock(
-    match: Match, entry: Entry, kept_ports: Collection[int], claims: Mapping[Lock, list[Claim]], network: Network
-) -> Entry:
-    if match.previous and not set_of(match.previous):
-        check_lock_survives(match.previous, entry)
-    kept = _kept_lock(match, entry)
-    if entry.guard == CRONLOCK:
-        return _with_key(match, entry, kept, claims)
-    if not entry.port:
-        # Two of our entries on one port: somebody copied a line. The second gets a port of its own.
-        port = int(kept.id) if kept and int(kept.id) not in kept_ports else 0
-        return replace(entry, port=port if port >= LOWEST_UNPRIVILEGED or entry.user == "root" else 0)
-    fix = "pin another, or leave port out to have one assigned"
-    if entry.port < LOWEST_UNPRIVILEGED and entry.user != "root":
-        raise Refusal(f"port {entry.port} is for root alone: {fix}")
-    if claims.get(entry.lock):
-        raise Refusal(f"port {entry.port} is taken by {claims[entry.lock][0].holder}: {fix}")
-    if not kept and network.port_of_run(entry.user, entry.name) != entry.port and not network.is_bindable(entry.port):
-        raise Refusal(f"port {entry.port} is in use on this host: {fix}")
-    return entry
-
-
-def _with_key(match: Match, entry: Entry, kept: Lock | None, claims: Mapping[Lock, list[Claim]]) -> Entry:
-    if not entry.key:
-        entry = replace(entry, key=kept.id if kept else key_for_name(entry.name))
-        if entry.key != key_for_name(entry.name):
-            match.warnings.append(
-                f"it keeps the key of the line that it took over. Set key: {entry.key!r}, or a host that never had "
-                "that line will use another, and run the job too"
-            )
-    # Every claim after the first was checked against the first.
-    for claim in claims.get(entry.lock, [])[:1] + claims.get(entry.lock, [])[-1:]:
-        if not (claim.is_pinned and entry.pinned):
-            raise Refusal(
-                f"key {shown(entry.key)} is also that of {claim.holder}: rename one, or set key on both if they "
-                "should share a lock"
-            )
-    return entry
+    if job.port or job.key:
+        return lock if lock == job.lock else None
+    was_pinned_by_its_task = set_of(previous) and previous.entry and previous.entry.pinned
+    return None if was_pinned_by_its_task else lock

@@ -5,15 +5,20 @@ from __future__ import annotations
 import hashlib
 import re
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
+from .._core.job import AUTO, Job
+from .._core.schedule import DAY, FIELDS, HOUR, REBOOT, WORDS, Field, Schedule, ScheduleError
+from .._core.ticks import TIMEOUT_MARGIN
 from .._crontab.dialect import BUSYBOX, Dialect
-from .._crontab.entry import AUTO
 from .._crontab.faults import schedule_of
-from .._guard.schedule import DAY, FIELDS, HOUR, REBOOT, Field, Schedule, ScheduleError
-from .._guard.ticks import TIMEOUT_MARGIN
-from .._refusal import Refusal, shown
+from .._refusal import Failure, Refusal, shown
 
-SHORTEST_LEASE, LONGEST_LEASE = 60, 3600
+if TYPE_CHECKING:
+    from .._core.job import Timeout
+
+SHORTEST_LEASE = 60
+LONGEST_LEASE = 3600
 # Every month has a 28th, and weekday 7 is Sunday again.
 _HIGHEST_SPREAD = {"day": 28, "weekday": 6}
 _SPREAD = re.compile(r"h(?:\((?P<low>\d{1,2})-(?P<high>\d{1,2})\))?(?:/(?P<step>\d{1,2}))?", re.A)
@@ -23,19 +28,33 @@ def stable_hash(*parts: str) -> int:
     return int.from_bytes(hashlib.sha256("\n".join(parts).encode(errors="surrogateescape")).digest()[:8], "big")
 
 
-def resolve(text: str, seed: str, dialect: Dialect) -> str:
+def resolve(text: str, seed: str) -> str:
     """The schedule to write: tidied, checked, and with each H replaced by what `seed` picks."""
     parts = re.sub(r" ?, ?", ",", " ".join(text.split())).split()
     if len(parts) == len(FIELDS) and "h" in text.lower():
         parts = [",".join(_spread(item, field, seed) for item in part.split(",")) for field, part in zip(FIELDS, parts)]
     schedule = " ".join(parts).lower()
-    _check(schedule, dialect)
+    _check(schedule)
     return schedule
 
 
-def lease_for(text: str) -> str:
-    schedule = schedule_of(text)
-    return str(min(max(shortest_gap(schedule) // 2, SHORTEST_LEASE), LONGEST_LEASE)) if schedule else ""
+def check_cron_reads_it_alike(job: Job, dialect: Dialect) -> None:
+    """Cron never sees a gated job's schedule."""
+    if job.is_gated or not dialect.is_a(BUSYBOX):
+        return
+    difference = busybox_difference(job.schedule)
+    if difference:
+        raise Refusal(f"schedule {shown(job.schedule)} is not safe here: {difference}")
+
+
+def lease_for(job: Job) -> int:
+    """0 leaves it to cronlock's settings."""
+    schedule = schedule_of(job.schedule)
+    if schedule is None:
+        return 0
+    if job.rerun_if_lost:  # The rerun has to wait for the lease to run out.
+        return SHORTEST_LEASE
+    return min(max(shortest_gap(schedule) // 2, SHORTEST_LEASE), LONGEST_LEASE)
 
 
 def shortest_gap(schedule: Schedule) -> int:
@@ -43,14 +62,18 @@ def shortest_gap(schedule: Schedule) -> int:
     return min(_gaps(schedule))
 
 
-def auto_timeout_for(text: str) -> str:
+def auto_timeout_for(job: Job) -> Timeout:
     """A number where one fits every tick, on the days when clocks change too. Else the guard works it out."""
-    schedule = schedule_of(text)
+    schedule = schedule_of(job.schedule)
     if schedule is None:
-        raise Refusal(f"timeout 'auto' needs a next run, and {shown(text)} has none: give a number of seconds")
+        raise Refusal(f"timeout 'auto' needs a next run, and {shown(job.schedule)} has none: give a number of seconds")
+    # These may start late, after a wait for Redis, a group or a retry, and a number would count from then.
+    if job.claims_ticks or job.retries or job.lock_group:
+        return AUTO
     gaps = _gaps(schedule)
     is_even = len(gaps) == 1 and min(gaps) <= HOUR and not schedule.is_fixed
-    return str(min(gaps) - TIMEOUT_MARGIN) if is_even and text.split()[2:] in ([], ["*"] * 3) else AUTO
+    is_every_day = all(field == "*" for field in job.schedule.split()[2:])
+    return min(gaps) - TIMEOUT_MARGIN if is_even and is_every_day else AUTO
 
 
 @lru_cache(maxsize=None)
@@ -78,7 +101,7 @@ def _spread(item: str, field: Field, seed: str) -> str:
 
 
 @lru_cache(maxsize=None)
-def _check(text: str, dialect: Dialect) -> None:
+def _check(text: str) -> None:
     try:
         fires = text == REBOOT or Schedule(text).ever_fires()
     except ScheduleError as error:
@@ -89,19 +112,18 @@ def _check(text: str, dialect: Dialect) -> None:
         span = field.high - field.low + 1
         if any(int(step) > span for step in re.findall(r"/(\d+)", part)):
             raise Refusal(f"{field.name} {shown(part)} steps out of its range: use a step of {span} or less")
-    difference = busybox_difference(text) if dialect is BUSYBOX else ""
-    if difference:
-        raise Refusal(f"schedule {shown(text)} is not safe here: {difference}")
 
 
-def busybox_difference(text: str) -> str:
+def busybox_difference(text: str) -> Failure | None:
     if text == REBOOT:
-        return f"{BUSYBOX.name} does not reliably run it. Start the job from a boot script"
-    day, weekday = text.split()[2::2] or ("*", "*")
+        return Failure(f"{BUSYBOX.name} does not reliably run it. Start the job from a boot script")
+    fields = WORDS.get(text, text).split()
+    day = fields[2]
+    weekday = fields[4]
     if "7" in weekday:
-        return f"{BUSYBOX.name} takes weekday 7 for every day. Write 0 for Sunday"
+        return Failure(f"{BUSYBOX.name} takes weekday 7 for every day. Write 0 for Sunday")
     if "*/" in day:
-        return f"{BUSYBOX.name} counts days from 0. Write 1-31 in place of the *"
-    if "*" not in (day, weekday):
-        return f"{BUSYBOX.name} combines day and weekday in its own way. Set only one of them"
-    return ""
+        return Failure(f"{BUSYBOX.name} counts days from 0. Write 1-31 in place of the *")
+    if day != "*" and weekday != "*":
+        return Failure(f"{BUSYBOX.name} combines day and weekday in its own way. Set only one of them")
+    return None

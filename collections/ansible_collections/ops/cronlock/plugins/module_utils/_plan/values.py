@@ -1,14 +1,18 @@
-"""Option values as people type them in YAML, turned into what an entry holds."""
+"""Option values as people type them in YAML, turned into what a job holds."""
 
 from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING, Any
 
-from ansible.module_utils.parsing.convert_bool import boolean
-
+from .._core.kinds import BadValue, Count, Kind
+from .._core.options import HIGHEST_PORT, OPTION_NAMED
 from .._refusal import Refusal, shown
 
-HIGHEST_PORT = 65535
+if TYPE_CHECKING:
+    from .._core.job import Variables
+
+_MAY_BE_TURNED_OFF = ("timezone", "catch_up", "retries", "lock_group", "timeout")
 
 
 def text(option: str, value: object) -> str:
@@ -19,32 +23,29 @@ def text(option: str, value: object) -> str:
     line = given.strip()
     if line.endswith("\\") and given.lstrip().startswith(line + " "):
         line += " "  # That space is escaped.
-    return one_line(option, line)
-
-
-def one_line(option: str, value: str) -> str:
-    if "\n" in value or "\r" in value or "\0" in value:
+    if re.search(r"[\n\r\0]", line):
         fix = "join the commands with ; or &&, or move them into a script" if option == "job" else "remove it"
-        raise Refusal(f"{option} {shown(value)} has a line break or NUL, which a crontab cannot hold: {fix}")
-    return value
+        raise Refusal(f"{option} {shown(line)} has a line break or NUL, which a crontab cannot hold: {fix}")
+    return line
 
 
-def whole_number(option: str, value: object, low: int, high: int, wanted: str) -> int:
-    match = re.fullmatch(r"(\d{1,9})(\.0*)?", text(option, value), re.A)
-    if match is None or not low <= int(match[1]) <= high:
-        raise Refusal(f"{option} {shown(value)} is not valid: give {wanted} from {low} to {high}")
-    return int(match[1])
+def is_off(name: str, value: object) -> bool:
+    """Whether the value means "without this option", which is how one job turns a default off."""
+    if name in _MAY_BE_TURNED_OFF:
+        return text(name, value).lower() in ("", "0", "false")
+    return value == ""
 
 
-def alert_after(option: str, value: object) -> str:
-    return str(whole_number(option, value, 0, 1_000_000, "a number of skips"))
+def of_option(name: str, value: object) -> Any:
+    """The value of an option of the table."""
+    return of_kind(name, value, OPTION_NAMED[name].kind)
 
 
-def switch(option: str, value: object) -> bool:
+def of_kind(name: str, value: object, kind: Kind) -> Any:
     try:
-        return bool(boolean(value))
-    except TypeError as error:
-        raise Refusal(f"{option} {shown(value)} is not valid: give true or false") from error
+        return kind.from_yaml(text(name, value))
+    except BadValue as complaint:
+        raise Refusal(f"{name} {shown(value)} {complaint}") from complaint
 
 
 def choice(option: str, value: object, choices: tuple[str, ...]) -> str:
@@ -54,42 +55,47 @@ def choice(option: str, value: object, choices: tuple[str, ...]) -> str:
     return word
 
 
+def names(option: str, value: object) -> tuple[str, ...]:
+    """One name, or a list. A name may hold a comma, so text is never split."""
+    items = value if isinstance(value, list) else [value]
+    given = (text(option, item) for item in items)
+    return tuple(dict.fromkeys(name for name in given if name))
+
+
 def time_field(option: str, value: object) -> str:
     items = value if isinstance(value, list) else [value]
-    field = re.sub(r"\s*([,/-])\s*", r"\1", ",".join(re.sub(r"\.0$", "", text(option, item)) for item in items))
+    whole_numbers = (re.sub(r"\.0$", "", text(option, item)) for item in items)
+    field = re.sub(r"\s*([,/-])\s*", r"\1", ",".join(whole_numbers))
     if len(field.split()) != 1:
         raise Refusal(f"{option} {shown(value)} is not one field: write a list as 1,2,3, or * for every {option}")
     return field
 
 
-def folder(option: str, value: object) -> str:
-    path = text(option, value)
-    if not path.startswith(("/", "~") if option == "chdir" else "/"):
-        raise Refusal(f"{option} {shown(value)} is not an absolute path: start it with /")
-    return path
-
-
 def port_range(value: object) -> range:
     ends = value if isinstance(value, list) else text("port_range", value).split("-")
     if len(ends) == 2:
-        low, high = (whole_number("port_range", end, 1, HIGHEST_PORT, "ports") for end in ends)
+        low, high = (of_kind("port_range", end, Count("ports", 1, HIGHEST_PORT)) for end in ends)
         if low <= high:
             return range(low, high + 1)
     raise Refusal(f"port_range {shown(value)} is not a range: write LOW-HIGH, as in 62000-64999")
 
 
-def variables(value: object) -> tuple[tuple[str, str], ...]:
+def variables(value: object) -> Variables:
     if not isinstance(value, dict):
         raise Refusal("job_env is not a dictionary: write NAME: value on a line each")
-    pairs = []
-    for name, content in value.items():
-        if not re.fullmatch(r"[A-Za-z_]\w*", str(name), re.A):
-            raise Refusal(f"job_env {shown(name)} is not a variable's name: use letters, digits and _")
-        if name.startswith("CRONLOCK_"):
-            raise Refusal(f"job_env {name} would reach the job but not its guard: put it in /etc/cronlock.conf")
-        # No message here shows the value, which may be a secret.
-        if isinstance(content, (list, dict)) or re.search(r"[\n\r\0]", str(content).rstrip("\r\n")):
-            raise Refusal(f"job_env {name} is not one line of text: have the job read it from a file")
-        line = content.rstrip("\r\n") if isinstance(content, str) else "" if content is None else text(name, content)
-        pairs.append((str(name), line))
-    return tuple(sorted(pairs))
+    return tuple(sorted((str(name), _variable(str(name), content)) for name, content in value.items()))
+
+
+def _variable(name: str, content: object) -> str:
+    """No message here shows the value, which may be a secret."""
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.A):
+        raise Refusal(f"job_env {shown(name)} is not a variable's name: use letters, digits and _")
+    if name.startswith("CRONLOCK_"):
+        raise Refusal(f"job_env {name} would reach the job but not its guard: put it in /etc/cronlock.conf")
+    if isinstance(content, (list, dict)) or re.search(r"[\n\r\0]", str(content).rstrip("\r\n")):
+        raise Refusal(f"job_env {name} is not one line of text: have the job read it from a file")
+    if content is None:
+        return ""
+    if isinstance(content, str):
+        return content.rstrip("\r\n")
+    return text(name, content)

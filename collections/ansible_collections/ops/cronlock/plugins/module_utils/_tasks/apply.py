@@ -4,71 +4,95 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from functools import partial
 
-from .._crontab.entry import CRONLOCK, SOLO, Entry
-from .._crontab.secrets import redacted
-from .._crontab.table import Row, cron_file_path
-from .._guard.base import duration
-from .._guard.port_lock import address_of
-from .._host import fleet, hand_written, launchers, network, records, users
-from .._host.activity import Activity
-from .._host.crontabs import Crontabs, back_up
+from .._crontab.pauses import describe_pauses
+from .._crontab.table import Row, Table, cron_file_place, rows_in
+from .._host import hand_written, launchers, network, users
+from .._host.crontab_writer import back_up, write_all
+from .._host.crontabs import Crontabs
+from .._host.launching import Launching, wait_out_launches
 from .._host.lock import host_lock, scratch_folder
-from .._plan.changes import Plan, plan_changes
-from .._plan.options import Request, read_request
+from .._host.ping_files import PingChanges
+from .._host.probe import Free, Held, LockState, Probe, Unknown
+from .._host.scripts import Scripts
+from .._plan.changes import Plan, Succession, plan_changes
+from .._plan.harms import problems_of_guarding
+from .._plan.listing import Validator, listed_jobs
+from .._plan.request import Request, missing_users, read_request
 from .._refusal import Refusal, shown
 from .commit import Preparation, describe_host
 from .results import Params, Result, job_result
-
-# Cron starts its jobs in the first seconds of a minute.
-LAUNCHES_FROM, LAUNCHES_FOR = 58, 6
+from .runnable import require_runnable, users_refused
 
 
-def apply(params: Params, check_mode: bool) -> Result:
-    crontabs, layout = Crontabs(), launchers.layout_for(params["bin_dir"])
-    request = read_request(params, describe_host(crontabs, layout))
-    places = [(job.path, job.owner) for job in request.jobs]
-    places += [(cron_file_path(params["cron_file"]), "")] if params["cron_file"] else []
+def apply(params: Params, check_mode: bool, validator: Validator) -> Result:
+    return apply_request(request_of(params, validator), params, check_mode)
+
+
+def request_of(params: Params, validator: Validator) -> Request:
+    host = describe_host(Crontabs(), launchers.layout_for(params["bin_dir"]))
+    return read_request(params, listed_jobs(params, validator), host)
+
+
+def apply_request(request: Request, params: Params, check_mode: bool) -> Result:
+    crontabs = Crontabs()
+    layout = launchers.layout_for(params["bin_dir"])
+    owners = {wanted.user for wanted in request.wanted}
+    unknown_users = missing_users(request, set(filter(users.user_exists, owners)))
+    # In check mode, an earlier task that creates the user has not done so.
+    if unknown_users and not check_mode:
+        raise Refusal(unknown_users[0])
+    places = [wanted.place for wanted in request.wanted]
+    if params["cron_file"]:
+        places.append(cron_file_place(params["cron_file"]))
     preparation = Preparation(crontabs, layout, check_mode)
     with host_lock(check_mode, scratch_folder(places)):
-        plan = plan_changes(request, crontabs.read_all(places), network.read_network(Activity()))
+        tables = crontabs.read_all(places)
+        plan = network.planned_on_free_ports(partial(plan_changes, request, tables), owners)
+        require_runnable(plan.rows, crontabs)
         _refuse_if_running(plan.relocked)
         _refuse_if_key_is_not_the_real_one(plan.keys_kept, layout.bin_dir)
         preparation.prepare(plan.changes, plan.rows, params["check_lock"])
-        backups = {} if check_mode else _write(plan, crontabs, request, params["backup"])
+        if plan.relocked and not check_mode:
+            wait_out_launches()
+            _refuse_if_running(plan.relocked)
+        pings = _ping_changes(request, plan, tables)
+        with preparation.replacing(plan.replaced, plan.rows):
+            backups = {} if check_mode else _write(plan, pings, crontabs, request, params["backup"])
+    warnings = unknown_users + request.warnings + plan.warnings + preparation.warnings + users_refused(plan.rows)
+    warnings += _still_paused(plan.rows)
+    warnings += (problem.message for problem in problems_of_guarding(plan.rows, Scripts()))
     result: Result = {
-        "changed": bool(plan.changes) or preparation.changed,
+        "changed": bool(plan.changes or pings) or preparation.changed,
         "jobs": [job_result(row) for row in plan.rows],
         "changes": plan.changes,
-        "warnings": request.warnings + plan.warnings + preparation.warnings,
+        "warnings": warnings,
     }
     if params["cron_file"]:
         result["cron_file"] = params["cron_file"]
     if backups:
         result.update(backup_file=next(iter(backups.values())), backup_files=backups)
     if params["verify"]:
-        from .verify import verdict  # A module's imports are compiled anew at every run.
+        from .verify import verdict  # Imported late, as Ansible compiles a module's imports at every run.
 
         verified = verdict(crontabs, places)
-        result.update(verified, warnings=result["warnings"] + verified["warnings"])
-        # In check mode, the errors may be those that the changes would cure.
-        result["failed"] &= not (check_mode and result["changed"])
+        result.update(verified, warnings=warnings + verified["warnings"])
+        if check_mode and result["changed"]:
+            result["failed"] = False  # The errors may be those that the changes would cure.
     return result
 
 
-def _write(plan: Plan, crontabs: Crontabs, request: Request, back_up_all: bool) -> dict[str, str]:
+def _write(plan: Plan, pings: PingChanges, crontabs: Crontabs, request: Request, back_up_all: bool) -> dict[str, str]:
     """Returns the backups."""
-    if plan.relocked:
-        _wait_out_launches()
-        _refuse_if_running(plan.relocked)
-    wanted = {job.path for job in request.jobs if job.backup}
+    wanted = {each.place.path for each in request.wanted if each.backup}
     backups = {before.path: back_up(before) for before, after in plan.changes if back_up_all or before.path in wanted}
-    crontabs.write_all(plan.changes)
-    records.forget_metrics(plan.replaced, plan.rows)
+    with pings.around():
+        write_all(crontabs, plan.changes)
     return backups
 
 
-def _refuse_if_key_is_not_the_real_one(keys_kept: Sequence[tuple[Row, Entry]], bin_dir: str) -> None:
+def _refuse_if_key_is_not_the_real_one(keys_kept: Sequence[Succession], bin_dir: str) -> None:
     for row, entry in keys_kept:
         try:
             hand_written.config_of(row, row.calls[0], bin_dir)
@@ -76,36 +100,49 @@ def _refuse_if_key_is_not_the_real_one(keys_kept: Sequence[tuple[Row, Entry]], b
             raise Refusal(f"job {shown(entry.name)} cannot keep the lock of {row.where}, as {error}") from error
 
 
-def _wait_out_launches() -> None:
-    """A job that cron is starting just now holds no lock yet, and would be missed."""
-    into_launches = (time.time() - LAUNCHES_FROM) % 60
-    time.sleep(max(LAUNCHES_FOR - into_launches, 0))
+def _ping_changes(request: Request, plan: Plan, tables: Sequence[Table]) -> PingChanges:
+    urls_by_name = {wanted.name: wanted.ping_urls for wanted in request.wanted if wanted.ping_urls}
+    wanted = {row: urls_by_name[row.name] for row in plan.rows if row.name in urls_by_name}
+    return PingChanges(wanted, plan.replaced, staying=set(rows_in(tables)) - set(plan.replaced))
 
 
-def _refuse_if_running(relocked: Sequence[tuple[Row, Entry]]) -> None:
-    activity = Activity()
-    rekeyed = fleet.statuses(row for row, entry in relocked if entry.guard == CRONLOCK and row.locks[0] != entry.lock)
-    for row, entry in relocked:
-        held = rekeyed.get(row, {}).get("holder")
-        holder = f"pid {held['pid']} on {held['host']}" if held else _local_holder(row, activity)
-        if holder:
-            change = f"user {entry.user}" if row.user != entry.user else f"{entry.guard} with {entry.lock}"
+def _still_paused(rows: Sequence[Row]) -> list[str]:
+    return [
+        f"job {shown(row.name)}: it stays {describe_pauses(row.pauses, time.time())}: resume it with the playbook "
+        "ops.cronlock.resume"
+        for row in rows
+        if row.is_paused
+    ]
+
+
+def _refuse_if_running(relocked: Sequence[Succession]) -> None:
+    probe = Probe(may_bind=True)
+    # If only its user changes, a fleet job keeps its key, and a run on another host still keeps the next one out.
+    losing_their_lock = [row for row, job in relocked if row.locks[0] != job.lock]
+    probe.ask_redis(losing_their_lock)
+    launching = Launching()
+    for row, job in relocked:
+        if launching.asleep_before(row):
             raise Refusal(
-                f"job {shown(entry.name)} is running ({holder}), and a change to {change} would let a second run start "
-                "beside it: try again when it has ended, or end it with ops.cronlock.pause and ops.cronlock.stop"
+                f"job {shown(job.name)} is about to run, as {row.where} is in its sleep, and a change of its lock or "
+                "user would let a second run start beside it: try again when it has ended, or end it with "
+                "ops.cronlock.pause and ops.cronlock.stop"
             )
-
-
-def _local_holder(row: Row, activity: Activity) -> str:
-    lock = row.locks[0]
-    if lock.guard == SOLO and activity.is_listened_on(row.user, int(lock.id)):
-        holder = activity.holder_of(row.user, int(lock.id))
-        # Moving a job off a port that a stranger has taken is the cure for that.
-        is_stranger = holder.members and not holder.is_run_of(row.holder_name)
-        return "" if is_stranger else redacted(holder.describe())
-    if lock.guard == SOLO and not row.entry:
-        return (
-            "" if network.is_bindable(int(lock.id), address_of(users.uid_of(row.user))) else "under the original solo"
-        )
-    launches = activity.launches_of(row.user, lock) if lock.guard == CRONLOCK else []
-    return f"pid {launches[0].process.pid}, for {duration(launches[0].process.age())}" if launches else ""
+        state: LockState = probe.state_on_this_host(row)
+        if isinstance(state, Free) and row.locks[0] != job.lock:
+            state = probe.state_of(row)
+        # A stranger is no obstacle: moving the job off its port is the cure.
+        if isinstance(state, Held):
+            holder = state.holder.summary or state.holder.description
+            change = f"user {job.user}" if row.user != job.user else f"{job.guard} with {job.lock}"
+            raise Refusal(
+                f"job {shown(job.name)} is running ({holder}), and a change to {change} would let a "
+                "second run start beside it: try again when it has ended, or end it with ops.cronlock.pause and "
+                "ops.cronlock.stop"
+            )
+        if isinstance(state, Unknown):
+            raise Refusal(
+                f"job {shown(job.name)} may be running on another host under {row.locks[0]}, and a change to "
+                f"{job.lock} would let a second run start beside it. Redis could not tell ({state.reason}): try "
+                "again when it can. If it is gone for good, remove the job with state: absent, and then add it anew"
+            )

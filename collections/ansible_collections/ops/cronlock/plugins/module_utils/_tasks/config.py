@@ -6,14 +6,15 @@ import os
 import shlex
 import shutil
 import stat
+from collections.abc import Callable
 
-from .._crontab.entry import CRONLOCK
-from .._crontab.table import Row
-from .._guard.base import GuardError
-from .._guard.settings import DEFAULTS, SECRETS, SWITCHES, Settings
+from .._core.errors import GuardError
+from .._core.job import CRONLOCK
+from .._crontab.table import Row, rows_in
+from .._guard.locks.redis.settings import DEFAULTS, SECRETS, SWITCHES, Settings
 from .._host import files, readers, users
+from .._host.caller import caller_of
 from .._host.crontabs import Crontabs
-from .._host.fleet import caller_of
 from .._host.lock import host_lock
 from .._plan import values
 from .._refusal import Refusal, shown
@@ -22,14 +23,16 @@ from .results import Params, Result
 HEADER = "# Managed by the Ansible role ops.cronlock.cronlock, which will overwrite any change.\n"
 # In a config file, these would apply to every job.
 _PER_LAUNCH = ("KEY", "RESET", "NOW")
+_SHARED_SECRET_MODE = 0o640
+_OWN_SECRET_MODE = 0o600
+_PUBLIC_MODE = 0o644
 
 
-def configure(params: Params, check_mode: bool) -> Result:
+def configure(params: Params, check_mode: bool, boolean: Callable[[object], bool]) -> Result:
+    """`boolean` reads a switch as Ansible does, and raises TypeError for anything else."""
     path = params["path"]
     files.require_trusted(path, "path")
-    scratch = (
-        "" if os.path.dirname(path) == "/etc" or not os.path.isdir(os.path.dirname(path)) else os.path.dirname(path)
-    )
+    scratch = _scratch_folder(path)
     with host_lock(check_mode, scratch):
         before = files.read_text(path) if os.path.exists(path) else None
         is_ours = before is None or before.startswith(HEADER)
@@ -38,39 +41,56 @@ def configure(params: Params, check_mode: bool) -> Result:
             if is_changed and not check_mode:
                 _remove(path)
             return {"changed": is_changed}
-        settings = _settings(params)
+        settings = _settings(params, boolean)
         text = HEADER + "".join(f"{name}={shlex.quote(value)}\n" for name, value in settings.items())
         if not is_ours and not params["overwrite"]:
             return {"changed": False, "foreign": True}
         rows = _cronlock_rows()
-        _refuse_to_override(settings, before or "", [] if scratch else rows)
-        has_secret = any(params[name.lower()] for name in SECRETS)
-        is_shared = has_secret and users.is_root()
-        mode = 0o640 if is_shared else 0o600 if has_secret else 0o644
+        if scratch is None:
+            _refuse_to_override(settings, before or "", rows)
+        mode = _mode(params)
+        is_shared = mode == _SHARED_SECRET_MODE
         is_current = text == before and _has_access(path, mode, is_shared)
-        is_regrouped = is_shared and readers.set_members([*params["readers"], *(row.user for row in rows)], check_mode)
+        is_regrouped = False
+        if is_shared:
+            is_regrouped = readers.set_members([*params["readers"], *(row.user for row in rows)], check_mode)
         if not is_current and not check_mode:
             _write(path, text, mode, readers.group_id() if is_shared else -1, keep_old=not is_ours)
     return {"changed": not is_current or is_regrouped, "foreign": False}
 
 
-def _settings(params: Params) -> dict[str, str]:
+def _scratch_folder(path: str) -> str | None:
+    """For a config outside /etc, its folder is locked instead of the host."""
+    folder = os.path.dirname(path)
+    return folder if folder != "/etc" and os.path.isdir(folder) else None
+
+
+def _mode(params: Params) -> int:
+    if not any(params[name.lower()] for name in SECRETS):
+        return _PUBLIC_MODE
+    return _SHARED_SECRET_MODE if users.is_root() else _OWN_SECRET_MODE
+
+
+def _settings(params: Params, boolean: Callable[[object], bool]) -> dict[str, str]:
     settings = {}
     for given, value in params["settings"].items():
         name = str(given).upper().replace("CRONLOCK_", "", 1)
         if name not in DEFAULTS or name in SECRETS + _PER_LAUNCH:
             usable = ", ".join(name.lower() for name in DEFAULTS if name not in SECRETS + _PER_LAUNCH)
             raise Refusal(f"{shown(given)} is not a setting for the config file: use {usable}")
-        if value is None or value in ("", []):
+        if value in (None, "", []):
             continue
-        items = value if isinstance(value, list) else [value]
-        text = ",".join(values.text(given, item) for item in items)
-        settings[f"CRONLOCK_{name}"] = ("yes" if values.switch(given, value) else "no") if name in SWITCHES else text
+        if name in SWITCHES:
+            settings[f"CRONLOCK_{name}"] = _yes_or_no(given, value, boolean)
+        else:
+            items = value if isinstance(value, list) else [value]
+            settings[f"CRONLOCK_{name}"] = ",".join(values.text(given, item) for item in items)
     for name in SECRETS:
         secret = (params[name.lower()] or "").rstrip("\r\n")
         if "\0" in secret or "\r\n" in secret:
             raise Refusal(f"{name.lower()} has a NUL or a Windows line end inside it: remove that")
-        settings.update({f"CRONLOCK_{name}": secret} if secret else {})
+        if secret:
+            settings[f"CRONLOCK_{name}"] = secret
     try:
         # Whether the TLS files can be read is checked later, as each job's user.
         Settings({name: value for name, value in settings.items() if not name.startswith("CRONLOCK_TLS_")})
@@ -79,6 +99,13 @@ def _settings(params: Params) -> dict[str, str]:
     # A default would override what lines set for themselves. The host stays, to show that someone named it.
     defaults = {f"CRONLOCK_{name}": value for name, value in DEFAULTS.items() if name != "HOST"}
     return {name: value for name, value in settings.items() if value != defaults.get(name)}
+
+
+def _yes_or_no(name: str, value: object, boolean: Callable[[object], bool]) -> str:
+    try:
+        return "yes" if boolean(value) else "no"
+    except TypeError as error:
+        raise Refusal(f"{name} {shown(value)} is not valid: give true or false") from error
 
 
 def _write(path: str, text: str, mode: int, group: int, keep_old: bool) -> None:
@@ -104,15 +131,20 @@ def _has_access(path: str, mode: int, is_shared: bool) -> bool:
 
 
 def _cronlock_rows() -> list[Row]:
-    rows = (row for table in Crontabs().read_all() if not table.is_stray for row in table.rows)
-    return [row for row in rows if CRONLOCK in [lock.guard for lock in row.locks] + [call.guard for call in row.calls]]
+    return [row for row in rows_in(Crontabs().read_all()) if _uses_cronlock(row)]
+
+
+def _uses_cronlock(row: Row) -> bool:
+    return any(lock.guard == CRONLOCK for lock in row.locks) or any(call.guard == CRONLOCK for call in row.calls)
 
 
 def _refuse_to_override(settings: dict[str, str], before: str, rows: list[Row]) -> None:
     """The file beats a line's own variables, so a new setting could move that line to another lock."""
-    new = {name: value for name, value in settings.items() if f"{name}=" not in before}
-    for row in (row for row in rows if not row.off):
+    new_settings = {name: value for name, value in settings.items() if f"{name}=" not in before}
+    for row in rows:
         own = dict(caller_of(row).variables)
-        for name in (name for name in new if own.get(name) not in (None, "", new[name])):
-            if not own.get("CRONLOCK_CONFIG"):
+        if not row.is_enabled or own.get("CRONLOCK_CONFIG"):
+            continue
+        for name, value in new_settings.items():
+            if own.get(name) and own[name] != value:
                 raise Refusal(f"{row.where} has its own {name}, which this file would override: make the two agree")

@@ -2,79 +2,82 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 
-from .._crontab.entry import CRONLOCK
-from .._crontab.table import PAUSED, Change, Row, Table, cron_file_path
-from .._guard.base import printable
-from .._host import stopper, users
+from .._core.kinds import Duration
+from .._core.options import YEAR
+from .._crontab.table import Row, cron_file_place, rows_in
 from .._host.crontabs import Crontabs
-from .._host.lock import host_lock, scratch_folder
-from .._refusal import Refusal, shown
+from .._plan import values
+from .._refusal import Refusal
+from .choice import Choice
+from .pause import pause, resume, tables_left_out
 from .results import Params, Result, job_result
+from .run_now import run
+from .stop import stop
+from .wait import wait_for_runs, why_wait_failed
+
+_WAYS_TO_CHOOSE = ("name", "names", "job_set", "all")
+_ACTIONS_THAT_TAKE = {
+    "names": ("pause", "resume"),
+    "job_set": ("pause", "resume"),
+    "all": ("pause", "resume"),
+    "reason": ("pause", "resume"),
+    "wait": ("pause",),
+    "missed": ("run",),
+}
 
 
 def control(params: Params, check_mode: bool) -> Result:
-    crontabs, action = Crontabs(), params["action"]
-    places = [(cron_file_path(name), "") for name in params["cron_files"]]
-    with host_lock(check_mode or action in ("run", "stop"), scratch_folder(places)):
-        tables = [table for table in crontabs.read_all(places) if not table.is_stray]
-        rows = [row for table in tables for row in table.rows if row.entry and row.name == params["name"].strip()]
-        rows = [row for row in rows if params["user"] in (None, row.user)]
-        result: Result = {"changed": False, "jobs": [job_result(row) for row in rows]}
-        if action in ("pause", "resume"):
-            changes = [change for table in tables for change in _switched(table, rows, action == "pause")]
-            if not check_mode:
-                crontabs.write_all(changes)
-            return {**result, "changed": bool(changes), "changes": changes}
-    if not rows:
+    for option, actions in _ACTIONS_THAT_TAKE.items():
+        if _is_given(params[option]) and params["action"] not in actions:
+            raise Refusal(f"{option} is for action: {' or '.join(actions)}, not {params['action']}: remove it")
+    if params["action"] in ("pause", "resume"):
+        return _pause_or_resume(_choice_in(params), params, check_mode)
+    return _run_or_stop(_choice_in(params), params, check_mode)
+
+
+def _is_given(value: object) -> bool:
+    return value is not None and value is not False
+
+
+def _choice_in(params: Params) -> Choice:
+    ways = [way for way in _WAYS_TO_CHOOSE if _is_given(params[way])]
+    if not ways:
+        raise Refusal("no job is chosen: set name, names, job_set or all: true")
+    if len(ways) > 1:
+        raise Refusal(f"{' and '.join(ways)} each choose the jobs: keep one")
+    names = [params["name"]] if ways == ["name"] else params["names"] or []
+    job_set = params["job_set"].strip() if ways == ["job_set"] else None
+    return Choice([name.strip() for name in names], job_set, params["all"], params["user"])
+
+
+def _pause_or_resume(choice: Choice, params: Params, check_mode: bool) -> Result:
+    seconds = None if params["wait"] is None else values.of_kind("wait", params["wait"], Duration(0, YEAR))
+    act = pause if params["action"] == "pause" else resume
+    outcome = act(choice, params["reason"], params["cron_files"], check_mode)
+    result = _found(choice, outcome.rows)
+    result.update(changed=bool(outcome.changes), changes=outcome.changes, warnings=outcome.warnings)
+    if seconds is None or check_mode:
         return result
-    return {**result, **(_run if action == "run" else _stop)(rows, check_mode)}
+    unfinished = wait_for_runs(outcome.rows, outcome.tables, seconds)
+    result["unfinished"] = [job.row.name for job in unfinished]
+    if unfinished:
+        result.update(failed=True, msg=why_wait_failed(unfinished, seconds))
+    return result
 
 
-def _switched(table: Table, rows: Sequence[Row], pause: bool) -> list[Change]:
-    chosen = [row for row in rows if row.table is table and row.off == ("" if pause else PAUSED)]
-    lines = {row.index: [PAUSED + row.text if pause else row.text[len(PAUSED) :]] for row in chosen}
-    return [Change(table, table.edited(lines))] if lines else []
+def _run_or_stop(choice: Choice, params: Params, check_mode: bool) -> Result:
+    crontabs = Crontabs()
+    tables = crontabs.read_all(map(cron_file_place, params["cron_files"]))
+    rows = choice.among(rows_in(tables))
+    done: Result = {"changed": False}
+    if rows and params["action"] == "run":
+        done = run(rows, tables, params["missed"], check_mode)
+    elif rows:
+        done = stop(rows, tables, check_mode)
+    return {**_found(choice, rows), **done, "warnings": tables_left_out(crontabs) + done.get("warnings", [])}
 
 
-def _run(rows: Sequence[Row], check_mode: bool) -> Result:
-    row = rows[0]
-    if len({(row.user, row.locks[0]) for row in rows}) > 1:
-        places = " and ".join(row.where for row in rows[:2])
-        raise Refusal(f"{places} both have a job {shown(row.name)}: set user, or rename one")
-    if not users.can_act_as(row.user):
-        raise Refusal(f"only root can run a job of {row.user}: set become: true")
-    if check_mode:
-        return {"changed": True}
-    variables = {**row.environment, "CRONLOCK_NOW": "yes"}
-    argv = [variables.get("SHELL", "/bin/sh"), "-c", row.received]
-    code, output, errors = users.run(
-        argv, row.table.dialect.standard_input(row.written), user=row.user, variables=variables, timeout=None
-    )
-    was_refused = (code, row.locks[0].guard == CRONLOCK) in ((98, False), (200, True))
-    what = "did not run" if was_refused else f"exited with {code}"
-    message = f"job {shown(row.name)} {what} on {os.uname().nodename}" + (
-        f": {printable(errors.splitlines()[-1])}" if code and errors else ""
-    )
-    return {
-        "changed": not was_refused,
-        "failed": code != 0,
-        "rc": code,
-        "stdout": output,
-        "stderr": errors,
-        "msg": message,
-    }
-
-
-def _stop(rows: Sequence[Row], check_mode: bool) -> Result:
-    runs = [run for run in map(stopper.processes_of, {row.locks[0]: row for row in rows}.values()) if run]
-    for run in [] if check_mode else runs:
-        left = stopper.stop(run)
-        if left:
-            raise Refusal(
-                f"job {shown(rows[0].name)} has not ended, and pids {left} still hold its lock: look below them for a "
-                "process that waits for a disk, or that runs as another user"
-            )
-    return {"changed": bool(runs), "stopped": [process.pid for run in runs for process in run]}
+def _found(choice: Choice, rows: Sequence[Row]) -> Result:
+    return {"jobs": [job_result(row) for row in rows], "unmatched": choice.unmatched(rows)}

@@ -3,35 +3,46 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Mapping
 
-from .._crontab.entry import CRONLOCK, GUARDS
-from .._crontab.table import Row, cron_file_path
-from .._guard.config_file import CONFIG_NAME, SYSTEM_CONFIG
-from .._host import launchers, records, users
-from .._host.activity import Activity
+from .._core.job import CRONLOCK, GUARDS, SOLO
+from .._crontab.table import Row, cron_file_place, rows_in
+from .._guard.cli.config_file import CONFIG_NAME, SYSTEM_CONFIG
+from .._host import journals, launchers, records, users
+from .._host.cron_service import find_cron_service
 from .._host.crontabs import Crontabs
 from .._host.install import Installer
-from .._host.launchers import Layout
+from .._host.install_cronctl import CronctlInstaller, remove_cronctl
+from .._host.launchers import CRONCTL, Layout
 from .._host.lock import host_lock, scratch_folder
+from .._host.memory import once_per_task
 from .results import Params, Result
 
 
-def manage_guards(params: Params, check_mode: bool) -> Result:
-    crontabs, layout = Crontabs(), launchers.layout_for(params["bin_dir"])
-    places = [(cron_file_path(name), "") for name in params["cron_files"]]
+def manage_guards(params: Params, check_mode: bool, cronctl_sources: Callable[[], Mapping[str, str]]) -> Result:
+    """cronctl is built on the tasks, so its source has to be handed down."""
+    crontabs = Crontabs()
+    layout = launchers.layout_for(params["bin_dir"])
+    places = [cron_file_place(name) for name in params["cron_files"]]
     with host_lock(check_mode, scratch_folder(places)):
-        rows = [row for table in crontabs.read_all(places) if not table.is_stray for row in table.rows]
+        rows = rows_in(crontabs.read_all(places))
         callers = {guard: [row for row in rows if _calls(row, guard, layout)] for guard in GUARDS}
         installer = Installer(layout)
-        step = _install if params["state"] == "present" else _uninstall
-        result = step(installer, layout, callers, check_mode)
+        if params["state"] == "present":
+            result = _install(installer, layout, callers, check_mode)
+            cronctl = CronctlInstaller(layout, installer.launcher_python(SOLO), cronctl_sources())
+            result = _with_cronctl(result, cronctl, check_mode)
+        else:
+            result = _uninstall(installer, layout, callers, check_mode)
     beside = os.path.join(layout.bin_dir, CONFIG_NAME)
+    service = find_cron_service()
     return {
         **result,
-        "cron_installed": crontabs.program is not None,
-        "cron_running": Activity().cron_is_running(),
-        "cron_enabled": _starts_at_boot(),
-        "redis_py": installer.has_redis_py(),
+        "cron_installed": crontabs.program.is_installed,
+        "cron_running": bool(crontabs.daemon.is_running),
+        "cron_service": service.name if service else "",
+        "cron_enabled": service is not None and service.starts_at_boot,
+        "redis_py": installer.why_no_redis_py() is None,
         "venv": layout.venv,
         "venv_in_use": launchers.python_of(layout.program(CRONLOCK)).startswith(layout.venv),
         "cronlock_called": bool(callers[CRONLOCK]),
@@ -42,22 +53,46 @@ def manage_guards(params: Params, check_mode: bool) -> Result:
 def _install(installer: Installer, layout: Layout, callers: dict[str, list[Row]], check_mode: bool) -> Result:
     blocked = {guard: installer.why_blocked(guard) for guard in GUARDS}
     outdated = installer.outdated([guard for guard in GUARDS if not blocked[guard]])
-    places = records.missing_places(layout, (row for rows in callers.values() for row in rows if not row.entry))
+    rows = [*callers[SOLO], *callers[CRONLOCK]]
+    places = records.missing_history_folders(layout, rows)
     warnings = [f"{guard} was not installed: {reason}" for guard, reason in blocked.items() if reason]
+    warnings += installer.warnings()
     if outdated and not check_mode:
         installer.install(outdated)
     failures = [] if check_mode else records.make_places(places)
+    if not check_mode:
+        _begin_journals(rows, {place.user for place in places}, warnings)
     return {"changed": bool(outdated) or len(places) > len(failures), "warnings": warnings + failures}
+
+
+def _begin_journals(rows: list[Row], owners: set[str], warnings: list[str]) -> None:
+    """Of users who applied their jobs before they had a folder for records."""
+    theirs = [row for row in rows if row.user in owners]
+    journals.write_all(journals.needed_changes(theirs, theirs), warnings)
+
+
+def _with_cronctl(result: Result, cronctl: CronctlInstaller, check_mode: bool) -> Result:
+    if cronctl.is_current():
+        return result
+    left_alone = cronctl.why_left_alone()
+    if left_alone:
+        return {**result, "warnings": [*result["warnings"], left_alone.reason]}
+    if not check_mode:
+        cronctl.install()
+    return {**result, "changed": True}
 
 
 def _uninstall(installer: Installer, layout: Layout, callers: dict[str, list[Row]], check_mode: bool) -> Result:
     ours = [guard for guard in GUARDS if launchers.is_ours(layout.program(guard))]
     kept = [guard for guard in ours if callers[guard]]
     unused = [guard for guard in ours if guard not in kept]
+    is_cronctl_unused = not kept and launchers.is_ours(layout.program(CRONCTL))
+    if is_cronctl_unused and not check_mode:
+        remove_cronctl(layout)
     if not check_mode:
         installer.uninstall(unused)
     warnings = [f"{layout.program(guard)} stays for as long as {callers[guard][0].where} calls it" for guard in kept]
-    return {"changed": bool(unused), "kept": kept, "warnings": warnings}
+    return {"changed": bool(unused) or is_cronctl_unused, "kept": kept, "warnings": warnings}
 
 
 def _calls(row: Row, guard: str, layout: Layout) -> bool:
@@ -65,10 +100,13 @@ def _calls(row: Row, guard: str, layout: Layout) -> bool:
     words = [call.program for call in row.calls if call.guard == guard]
     if any(not word.value.startswith("/") or not word.is_literal() for word in words):
         return True
-    paths = [word.value for word in words] + ([row.entry.program] if row.entry else [])
-    return any("\0" not in path and os.path.realpath(path) == os.path.realpath(layout.program(guard)) for path in paths)
+    paths = [word.value for word in words]
+    if row.entry:
+        paths.append(row.entry.program)
+    return any("\0" not in path and _is_same_file(path, layout.program(guard)) for path in paths)
 
 
-def _starts_at_boot() -> bool:
-    units = [f"/etc/systemd/system/multi-user.target.wants/{name}.service" for name in ("cron", "crond")]
-    return not os.path.isdir("/run/systemd/system") or any(map(os.path.lexists, units))
+@once_per_task
+def _is_same_file(path: str, other: str) -> bool:
+    """Either may be missing."""
+    return os.path.realpath(path) == os.path.realpath(other)

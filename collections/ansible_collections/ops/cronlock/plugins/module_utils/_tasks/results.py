@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, Dict
+from typing import Any, Dict, NoReturn, Protocol
 
-from ansible.module_utils.basic import AnsibleModule
-
-from .._crontab.entry import SOLO
-from .._crontab.secrets import redacted, redacted_table
+from .._core.job import SOLO
+from .._core.secrets import redacted
+from .._crontab.secrets import redacted_table
 from .._crontab.table import Change, Row
+from .._host.memory import forget_earlier_tasks
 from .._refusal import Refusal
 
 Result = Dict[str, Any]
@@ -17,11 +17,29 @@ Params = Dict[str, Any]
 _MOST_WARNINGS = 50
 
 
-def run(module: AnsibleModule, task: Callable[[Params, bool], Result]) -> None:
+class Module(Protocol):
+    """What a task needs of AnsibleModule."""
+
+    params: Params
+    check_mode: bool
+    _diff: bool
+
+    def warn(self, warning: str) -> None:
+        """Shows a warning with the result."""
+
+    def fail_json(self, msg: str, **result: Any) -> NoReturn:
+        """Ends the module as failed."""
+
+    def exit_json(self, **result: Any) -> NoReturn:
+        """Ends the module."""
+
+
+def run(module: Module, task: Callable[[Params, bool], Result]) -> None:
+    forget_earlier_tasks()
     try:
-        result = _valid_unicode(task(module.params, module.check_mode))
+        result = valid_unicode(task(module.params, module.check_mode))
     except (Refusal, OSError) as error:
-        module.fail_json(msg=_valid_unicode(str(error)))
+        module.fail_json(msg=valid_unicode(str(error)))
     warnings = list(dict.fromkeys(result.pop("warnings", ())))
     for warning in warnings[:_MOST_WARNINGS]:
         module.warn(warning)
@@ -29,10 +47,7 @@ def run(module: AnsibleModule, task: Callable[[Params, bool], Result]) -> None:
         module.warn(f"and {len(warnings) - _MOST_WARNINGS} more warnings")
     changes = result.pop("changes", ())
     if module._diff and changes:
-        result["diff"] = _valid_unicode(_diffs(changes))
-    if module.params.get("jobs"):
-        # Ansible would echo the whole list back, which takes longer than applying it.
-        result["invocation"] = {"module_args": {**module.params, "jobs": f"({len(module.params['jobs'])} jobs)"}}
+        result["diff"] = valid_unicode(_diffs(changes))
     if result.pop("failed", False):
         module.fail_json(**result)
     module.exit_json(**result)
@@ -43,9 +58,15 @@ def line_result(row: Row) -> Result:
 
 
 def job_result(row: Row) -> Result:
-    guard, lock = row.locks[0]
-    port_or_key = {"port": int(lock)} if guard == SOLO else {"key": lock}
-    return {"name": row.name, "guard": guard, **port_or_key, **line_result(row), "entry": redacted(row.text)}
+    lock = row.locks[0]
+    port_or_key = {"port": lock.port} if lock.guard == SOLO else {"key": lock.key}
+    return {"name": row.name, "guard": lock.guard, **port_or_key, **line_result(row), "entry": redacted(row.text)}
+
+
+def kind_of(row: Row) -> str:
+    if row.entry is None:
+        return "hand_written"
+    return "adopted" if row.is_adopted else "managed"
 
 
 def _diffs(changes: Iterable[Change]) -> list[Result]:
@@ -60,10 +81,12 @@ def _diffs(changes: Iterable[Change]) -> list[Result]:
     ]
 
 
-def _valid_unicode(value: Any) -> Any:
+def valid_unicode(value: Any) -> Any:
     """Crontabs may hold bytes that are not UTF-8, which Ansible refuses in a result."""
     if isinstance(value, str):
         return value if value.isascii() else value.encode(errors="replace").decode()
     if isinstance(value, dict):
-        return {name: _valid_unicode(item) for name, item in value.items()}
-    return [_valid_unicode(item) for item in value] if isinstance(value, list) else value
+        return {name: valid_unicode(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [valid_unicode(item) for item in value]
+    return value

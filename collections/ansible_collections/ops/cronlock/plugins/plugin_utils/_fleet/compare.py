@@ -1,136 +1,151 @@
-"""Finds what is wrong between hosts, which no single host can see."""
+"""Finds the fleet's problems: those between hosts, which no single host can see, and each host's own."""
 
 from __future__ import annotations
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
-from ...module_utils._guard.schedule import WORDS
-from ...module_utils._guard.settings import DEFAULTS
-from .answers import Answer, named
+from ...module_utils._guard.locks.redis.settings import DEFAULTS
+from ...module_utils._plan.problems import ERROR, WARNING, Problem
+from .aspects import ASPECTS, Aspect, Side
+from .fleet_jobs import FleetJob, hosts_of
+from .hosts import ClockOffset, GuardedJob, Host, Job, Kind, State
+from .wording import named
 
-ERROR, WARNING = "error", "warning"
-Problem = dict[str, Any]
-
-
-class Copy(NamedTuple):
-    """A job as one host has it."""
-
-    host: str
-    job: Answer
+_MOST_SIDES_NAMED = 4
+_PAUSED = "paused"
+_LOSSES = (State.LOST, State.MISSED)
 
 
-def problem(severity: str, kind: str, message: str, hosts: Sequence[str]) -> Problem:
-    return {"severity": severity, "kind": kind, "message": message, "hosts": list(dict.fromkeys(hosts))}
+@dataclass(frozen=True)
+class FleetProblem(Problem):
+    hosts: list[str]
 
 
-def label_of(job: Answer) -> str:
-    return str(job["name"] or job["command"])
+def compare_copies(job: FleetJob) -> Iterator[FleetProblem]:
+    for aspect in ASPECTS:
+        sides = aspect.sides(job)
+        if len(sides) > 1:
+            yield _disagreement(job, aspect, sides)
+    if job.outside_lock:
+        hosts = hosts_of(job.outside_lock)
+        cause = f"fleet job {job.label!r} is unguarded on {named(hosts)}"
+        message = f"{cause}, so it runs there as well: give it guard: cronlock there"
+        yield FleetProblem(ERROR, "unguarded_somewhere", message, hosts)
+    elif len(job.hosts) == 1:
+        cause = f"of the hosts that answered, fleet job {job.label!r} is only on {job.hosts[0]}"
+        yield FleetProblem(WARNING, "single_host", f"{cause}, and stops with it: add a host", job.hosts)
 
 
-def compare_jobs(hosts: Mapping[str, Answer]) -> Iterator[Problem]:
-    copies = [Copy(host, job) for host, answer in hosts.items() for job in (*answer["jobs"], *answer["unguarded"])]
-    loose: dict[tuple[str, str], list[Copy]] = defaultdict(list)
-    for copy in copies:
-        if copy.job["enabled"] and copy.job.get("guard") != "cronlock":
-            loose["name", copy.job["name"]].append(copy)
-            loose["command", "" if copy.job.get("kind") == "managed" else copy.job["command"]].append(copy)
-    for group in _fleet_jobs([copy for copy in copies if copy.job["enabled"] and copy.job.get("guard") == "cronlock"]):
-        job = f"fleet job {label_of(max(group, key=lambda copy: bool(copy.job['name'])).job)!r}"
-        yield from _differences(job, group)
-        marks = {(field, copy.job[field]) for copy in group for field in ("name", "command") if copy.job[field]}
-        unlocked = list(dict.fromkeys(copy.host for mark in sorted(marks) for copy in loose.get(mark, ())))
-        homes = list(dict.fromkeys(copy.host for copy in group))
-        if unlocked:
-            message = (
-                f"{job} is unguarded on {named(unlocked)}, so it runs there as well: give it guard: cronlock there"
-            )
-            yield problem(ERROR, "unguarded_somewhere", message, unlocked)
-        elif len(homes) == 1:
-            yield problem(WARNING, "single_host", f"{job} is only on {homes[0]}, and stops with it: add a host", homes)
+def lost_and_missed(job: FleetJob) -> Iterator[FleetProblem]:
+    """Once for the fleet, though each host words it by its own clock and records."""
+    for state in _LOSSES:
+        copies = [copy for copy in job.copies if copy.state is state]
+        if copies:
+            loss = _loss_of(copies[0])
+            yield FleetProblem(loss.severity, loss.kind, f"fleet {loss.message}", hosts_of(copies))
 
 
-def compare_clocks(hosts: Mapping[str, Answer], max_skew: float) -> Iterator[Problem]:
-    bounds = {
-        host: answer["host"]["clock_offset"] for host, answer in hosts.items() if "clock_offset" in answer["host"]
-    }
-    # The controller has one vote, as its clock may be the wrong one. A slow connection is no evidence of skew.
-    surest = {host: min(max(0, low), high) for host, (low, high) in bounds.items()}
-    usual = min(statistics.median_low([0, *surest.values()]), statistics.median_high([0, *surest.values()]), key=abs)
-    for host, (low, high) in bounds.items():
-        if low - usual > max_skew or usual - high > max_skew:
-            skew = (low + high) / 2 - usual
-            has_fleet_jobs = any(job["guard"] == "cronlock" for job in hosts[host]["jobs"])
-            severity = ERROR if has_fleet_jobs and abs(skew) > float(DEFAULTS["MAX_SKEW"]) else WARNING
-            direction = "ahead of" if skew > 0 else "behind"
-            message = f"the clock of {host} is about {abs(skew):.0f} s {direction} the others: check its time service"
-            yield problem(severity, "clock_skew", message, [host])
+def _loss_of(job: GuardedJob) -> Problem:
+    return Problem(ERROR, job.state.value, f"job {job.label!r} is {job.state.value}: {job.state_reason}")
 
 
-def _fleet_jobs(copies: Sequence[Copy]) -> list[list[Copy]]:
-    """Copies are one job if they share a name, or a key or command that tells each host's jobs apart."""
-    parents = list(range(len(copies)))
-
-    def root(index: int) -> int:
-        while parents[index] != index:
-            parents[index] = parents[parents[index]]
-            index = parents[index]
-        return index
-
-    sharing: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for index, copy in enumerate(copies):
-        for field in ("name", "key", "command"):
-            sharing[field, copy.job[field]].append(index)
-    for (field, value), indexes in sharing.items():
-        members = [copies[index] for index in indexes]
-        is_telling = len({(host, job["name"], job["key"]) for host, job in members}) == len(
-            {host for host, job in members}
-        )
-        # Two managed jobs with different names were meant to be different.
-        is_meant = len({job["name"] for host, job in members if job["kind"] == "managed"}) > 1
-        if value and (field == "name" or (is_telling and not is_meant)):
-            for index in indexes:
-                parents[root(index)] = root(indexes[0])
-    groups: dict[int, list[Copy]] = defaultdict(list)
-    for index, copy in enumerate(copies):
-        groups[root(index)].append(copy)
-    return list(groups.values())
+def _disagreement(job: FleetJob, aspect: Aspect, sides: Sequence[Side]) -> FleetProblem:
+    """The largest side is taken to be right. In a tie, none is."""
+    *smaller, largest = sides
+    is_tie = len(smaller[-1].hosts) == len(largest.hosts)
+    blamed = sides if is_tie else smaller
+    versions = "; ".join(_version_of(side) for side in sides[:_MOST_SIDES_NAMED])
+    message = f"fleet job {job.label!r} differs in {aspect.noun}, so {aspect.consequence}: {versions}"
+    return FleetProblem(ERROR, f"{aspect.name}_differs", message, [host for side in blamed for host in side.hosts])
 
 
-def _differences(job: str, group: Sequence[Copy]) -> Iterator[Problem]:
-    knows_servers = all(copy.job.get("redis_server") for copy in group if copy.job.get("redis"))
+def _version_of(side: Side) -> str:
+    texts = " and ".join(repr(text) for text in side.texts)
+    return f"{texts} on {named(side.hosts)}"
 
-    def lock_place(job: Answer) -> object:
-        # One server may go by several names, and `localhost` is a different server on each host.
-        return job.get("redis") and (
-            (job["redis_server"], job["redis"].partition(", db")[2]) if knows_servers else job["redis"]
-        )
 
-    aspects: list[tuple[str, str, str, Callable[[Answer], object]]] = [
-        ("key", "key", "each key runs it once", lambda job: job["key"]),
-        ("redis", "Redis", "each Redis runs it once", lock_place),
-        (
-            "schedule",
-            "schedule",
-            "it runs at the times of each",
-            lambda job: WORDS.get(job["schedule"], job["schedule"].lower()),
-        ),
-        ("timezone", "time zone", "it runs once in each", lambda job: tuple(job["utc_offsets"])),
-        ("command", "command", "the winner decides what runs", lambda job: job["command"]),
-    ]
-    for field, noun, cost, value_of in aspects:
-        per_host: dict[str, dict[object, str]] = defaultdict(dict)
-        for copy in (copy for copy in group if value_of(copy.job)):
-            per_host[copy.host][value_of(copy.job)] = copy.job[field]
-        camps: dict[frozenset[object], list[str]] = defaultdict(list)
-        for host, values in per_host.items():
-            camps[frozenset(values)].append(host)
-        if len(camps) > 1:
-            sides = sorted(camps.values(), key=len)
-            told = "; ".join(
-                f"{' and '.join(map(repr, per_host[hosts[0]].values()))} on {named(hosts)}" for hosts in sides[:4]
-            )
-            odd_ones = [host for hosts in (sides if len(sides[-2]) == len(sides[-1]) else sides[:-1]) for host in hosts]
-            yield problem(ERROR, f"{field}_differs", f"{job} differs in {noun}, so {cost}: {told}", odd_ones)
+def compare_clocks(hosts: Sequence[Host], max_skew: float) -> Iterator[FleetProblem]:
+    offsets = {host: host.clock_offset for host in hosts if host.clock_offset}
+    usual = _usual_offset(offsets.values())
+    for host, offset in offsets.items():
+        is_surely_ahead = offset.least - usual > max_skew
+        is_surely_behind = usual - offset.most > max_skew
+        if is_surely_ahead or is_surely_behind:
+            yield _clock_problem(host, skew=(offset.least + offset.most) / 2 - usual)
+
+
+def _usual_offset(offsets: Iterable[ClockOffset]) -> float:
+    """The median. The controller has one vote, as its clock may be the wrong one, and it settles a tie."""
+    votes = [0.0]
+    for offset in offsets:
+        # A slow connection is no evidence of skew, so a host votes for the point of its range that is nearest to 0.
+        votes.append(min(max(0, offset.least), offset.most))
+    return min(statistics.median_low(votes), statistics.median_high(votes), key=abs)
+
+
+def _clock_problem(host: Host, skew: float) -> FleetProblem:
+    has_fleet_jobs = any(job.is_under_cronlock for job in host.guarded)
+    guards_will_refuse = has_fleet_jobs and abs(skew) > float(DEFAULTS["MAX_SKEW"])
+    direction = "ahead of" if skew > 0 else "behind"
+    message = f"the clock of {host.name} is about {abs(skew):.0f} s {direction} the others: check its time service"
+    return FleetProblem(ERROR if guards_will_refuse else WARNING, "clock_skew", message, [host.name])
+
+
+def paused_jobs(hosts: Sequence[Host], now: float) -> Iterator[FleetProblem]:
+    """Once for each job. A host's own warning has its line and its age, so no two hosts would share one."""
+    lines_of: dict[str, list[Job]] = defaultdict(list)
+    for host in hosts:
+        for job in host.jobs:
+            if job.is_paused:
+                lines_of[job.label].append(job)
+    for label, lines in lines_of.items():
+        pauses = sorted((pause for line in lines for pause in line.pauses), key=lambda pause: pause.since or 0)
+        oldest_for_reason: dict[str, str] = {}
+        for pause in pauses:
+            oldest_for_reason.setdefault(pause.reason, pause.describe(now))
+        cause = f"job {label!r} is paused {named(oldest_for_reason.values())}"
+        yield FleetProblem(WARNING, _PAUSED, f"{cause}: run ops.cronlock.resume when it may go on", hosts_of(lines))
+
+
+def merge_own_problems(hosts: Sequence[Host]) -> Iterator[FleetProblem]:
+    """A problem that fifty hosts share is listed once."""
+    hosts_with: dict[Problem, list[str]] = defaultdict(list)
+    for host in hosts:
+        for problem in dict.fromkeys(_problems_of_host(host)):
+            hosts_with[problem].append(host.name)
+    for problem, names in hosts_with.items():
+        yield FleetProblem(problem.severity, problem.kind, problem.message, names)
+
+
+def _problems_of_host(host: Host) -> Iterator[Problem]:
+    if host.problems is None:
+        yield Problem(WARNING, "unverified", "its crontabs were not verified: give cron_guarded_info verify: true")
+    else:
+        yield from _without_known_pauses(host.problems, host)
+    for job in host.guarded:
+        if job.is_enabled:
+            yield from _problems_of_job(job)
+
+
+def _without_known_pauses(problems: Sequence[Problem], host: Host) -> Sequence[Problem]:
+    """`paused_jobs` reports those. But a paused line that is not an entry of ours is not among the host's jobs."""
+    others = [problem for problem in problems if problem.kind != _PAUSED]
+    are_all_known = len(problems) - len(others) <= sum(job.is_paused for job in host.jobs)
+    return others if are_all_known else problems
+
+
+def _problems_of_job(job: GuardedJob) -> Iterator[Problem]:
+    if job.redis and job.redis_failure:
+        yield Problem(ERROR, "redis_down", f"fleet jobs cannot run: {job.redis_failure}")
+    elif job.redis_failure:
+        yield Problem(WARNING, "unknown", f"the lock of {job.label!r} could not be looked at: {job.redis_failure}")
+    elif job.state is State.UNKNOWN and job.kind is not Kind.HAND_WRITTEN:
+        yield Problem(WARNING, "unknown", f"the state of {job.label!r} is not known: {job.state_reason}")
+    elif job.state in _LOSSES and not job.is_under_cronlock:
+        yield _loss_of(job)
+    elif job.last_run and job.state is State.FAILING:
+        ending = f"{job.last_run.outcome}, exit code {job.last_run.exit_code}"
+        yield Problem(WARNING, "failing", f"the last run of {job.label!r} ended as {ending}")

@@ -1,86 +1,80 @@
-"""The audit as one HTML page, with no scripts and nothing to fetch."""
+"""The audit as one HTML page, with nothing to fetch. Only its filter needs the script."""
 
 from __future__ import annotations
 
-import time
+import base64
+import hashlib
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
-from ...module_utils._guard.base import duration
-from . import timeline
-from .answers import Answer, named
-from .compare import label_of
-from .report import STATES, Report
-from .summary import counted
+from ...module_utils._core.text import printable
+from .compare import FleetProblem
+from .details import definitions_of, last_lines, standings_of
+from .marks import marks_of
+from .prospects import candidates_headline
+from .report import Report
+from .rows import count_states, rows_of
+from .timeline import Timeline
+from .verdict import verdict_of
+from .wording import counted, moment, named, time_until
 
-MINUTES_PER_CELL = 10
-MOST_PEAKS = 5
-OPEN_UP_TO_HOSTS = 5
+_PROBLEMS_IN_VIEW = 6  # So that the first screen still has room for the worst jobs.
 
 
 def render(report: Report) -> str:
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters.update(duration=duration, named=named, counted=counted, moment=_moment)
-    template = environment.from_string(Path(__file__).with_name("page.html.j2").read_text(encoding="utf-8"))
-    jobs = {
-        host: sorted((*answer["jobs"], *answer["unguarded"]), key=lambda job: STATES.index(job["state"]))
-        for host, answer in report["hosts"].items()
-    }
-    states = {host: Counter(job["state"] for job in jobs[host]) for host in jobs}
-    errors = Counter(host for found in report["problems"] if found["severity"] == "error" for host in found["hosts"])
-    return template.render(
+    rows = rows_of(report.hosts)
+    script = _read("filter.js")
+    return _template().render(
         report=report,
-        jobs=jobs,
-        states=states,
-        errors=errors,
-        hosts=sorted(jobs, key=lambda host: (not errors[host], not states[host]["stuck"] + states[host]["failing"])),
-        is_small=len(jobs) <= OPEN_UP_TO_HOSTS,
-        timeline=_timeline(jobs, report["time"]),
+        verdict=verdict_of(report, rows),
+        problems_in_view=_PROBLEMS_IN_VIEW,
+        rows=rows,
+        states=count_states(rows),
+        timeline=Timeline(report.hosts, report.time),
+        style=Markup(_read("page.css")),
+        script=Markup(script),
+        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
     )
 
 
-def _moment(iso: str | None) -> str:
-    return iso[:16].replace("T", " ") if iso else ""
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True,
+        finalize=_without_control_characters,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters.update(
+        candidates_headline=candidates_headline,
+        counted=counted,
+        definitions=definitions_of,
+        kinds=_count_kinds,
+        last_lines=last_lines,
+        marks=marks_of,
+        moment=moment,
+        named=named,
+        standings=standings_of,
+        time_until=time_until,
+    )
+    return environment.from_string(_read("page.html.j2"))
 
 
-def _timeline(jobs: dict[str, list[Answer]], now: int) -> dict[str, Any]:
-    start = timeline.first_instant(now)
-    starts = {host: timeline.starts_per_minute(jobs[host], now) for host in jobs}
-    total = sum(starts.values(), Counter[int]())
+def _read(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
-    def clock(minute: int) -> str:
-        return time.strftime("%H:%M", time.gmtime(start + 60 * minute))
 
-    def cells(counts: Counter[int]) -> list[tuple[str, int]]:
-        """The busiest minute of each cell, as a sum would hide a burst."""
-        firsts = range(0, timeline.MINUTES, MINUTES_PER_CELL)
-        busiest = (
-            max(range(first, first + MINUTES_PER_CELL), key=lambda minute: counts.get(minute, 0)) for first in firsts
-        )
-        return [(clock(minute), counts[minute]) for minute in busiest]
+def _without_control_characters(value: object) -> object:
+    """Escaping leaves these alone. They can reverse the text around them, or act on a terminal that shows the file."""
+    if isinstance(value, str) and not isinstance(value, Markup) and not value.isprintable():
+        return printable(value.expandtabs(1))
+    return value
 
-    # Minutes that start the same jobs, such as every full hour, are one peak.
-    peaks: dict[tuple[str, ...], dict[str, Any]] = {}
-    for minute in sorted(
-        (minute for minute in total if total[minute] > 1), key=lambda minute: (-total[minute], minute)
-    )[:48]:
-        names = tuple(
-            dict.fromkeys(label_of(job)[:40] for host in jobs for job in timeline.starting_at(jobs[host], now, minute))
-        )
-        most = max(counts[minute] for counts in starts.values())
-        peaks.setdefault(names, {"times": [], "count": total[minute], "most": most, "jobs": names})["times"].append(
-            clock(minute)
-        )
-    return {
-        "hours": [clock(minute) for minute in range(0, timeline.MINUTES, 120)],
-        "total": cells(total),
-        "highest": max(total.values(), default=1),
-        "hosts": {host: cells(counts) for host, counts in starts.items()},
-        "highest_on_a_host": max((count for counts in starts.values() for count in counts.values()), default=1),
-        "peaks": list(peaks.values())[:MOST_PEAKS],
-    }
+
+def _count_kinds(problems: Sequence[FleetProblem]) -> str:
+    kinds = Counter(problem.kind.replace("_", " ") for problem in problems)
+    return ", ".join(f"{count} {kind}" for kind, count in kinds.items())

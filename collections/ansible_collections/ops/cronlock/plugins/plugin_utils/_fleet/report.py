@@ -1,77 +1,83 @@
-"""The audit as data. The JSON file is this, and the table and the page are drawn from it."""
+"""The audit as data. The JSON file, the table and the page are drawn from it."""
 
 from __future__ import annotations
 
-import json
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 
-from .answers import Answer
-from .compare import ERROR, WARNING, Problem, compare_clocks, compare_jobs, label_of, problem
+from ...module_utils._plan.problems import ERROR, Severity
+from ...module_utils._refusal import Failure
+from .answers import Answers
+from .compare import FleetProblem, compare_clocks, compare_copies, lost_and_missed, merge_own_problems, paused_jobs
+from .fleet_jobs import FleetJob, find_fleet_jobs
+from .hosts import Host, Job, Json
+from .prospects import Forecast, SameCommand, candidates_among, forecast_of
 
-Report = dict[str, Any]
 FORMAT = 1
-# From worst to best.
-STATES = ("stuck", "failing", "unguarded", "paused", "disabled", "running", "ok", "not run yet")
+_URGENT_KINDS = ("unreachable", "redis_down", "lost", "missed", "cron_not_running", "stuck", "failing")
 
 
-def build(answers: Mapping[str, Answer], now: float, max_skew: float) -> Report:
-    # Plain data, without the lazy templating that Ansible wraps around each value.
-    answers = json.loads(json.dumps(answers, default=dict))
-    hosts = {host: answer for host, answer in answers.items() if "jobs" in answer}
-    unreachable = {
-        host: " ".join(str(answer.get("msg", "")).split()) for host, answer in answers.items() if host not in hosts
-    }
-    problems = [
-        *(
-            problem(ERROR, "unreachable", f"{host} could not be audited: {why}", [host])
-            for host, why in unreachable.items()
-        ),
-        *compare_jobs(hosts),
-        *compare_clocks(hosts, max_skew),
-        *_merged(hosts),
-    ]
+@dataclass(frozen=True)
+class Report:
+    time: int
+    hosts: Sequence[Host]
+    unreachable: Mapping[str, Failure]
+    fleet_jobs: Sequence[FleetJob]
+    problems: Sequence[FleetProblem]  # Errors first, and in each severity, work that is not being done.
+    forecast: Forecast | None
+    candidates: Sequence[SameCommand]
+
+    @property
+    def generated(self) -> str:
+        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.time))
+
+    def count(self, severity: Severity) -> int:
+        return sum(problem.severity == severity for problem in self.problems)
+
+
+def build(answers: Answers, now: float, max_skew: float) -> Report:
+    hosts = [answer for answer in answers.values() if isinstance(answer, Host)]
+    unreachable = {name: answer for name, answer in answers.items() if isinstance(answer, Failure)}
+    fleet_jobs = find_fleet_jobs(hosts)
+
+    problems = []
+    for name, failure in unreachable.items():
+        problems.append(FleetProblem(ERROR, "unreachable", f"{name} could not be audited: {failure}", [name]))
+    for job in fleet_jobs:
+        problems += lost_and_missed(job)
+        problems += compare_copies(job)
+    problems += compare_clocks(hosts, max_skew)
+    problems += merge_own_problems(hosts)
+    problems += paused_jobs(hosts, now)
+    problems.sort(key=lambda problem: (problem.severity != ERROR, problem.kind not in _URGENT_KINDS))
+    candidates = candidates_among(hosts, fleet_jobs)
+    return Report(int(now), hosts, unreachable, fleet_jobs, problems, forecast_of(hosts), candidates)
+
+
+def as_json(report: Report) -> Json:
     return {
         "format": FORMAT,
-        "time": int(now),
-        "generated": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now)),
-        "problems": sorted(problems, key=lambda problem: problem["severity"] != ERROR),
-        "unreachable": unreachable,
-        "hosts": {
-            host: {
-                **answer["host"],
-                **{part: [{**job, "state": _state(job)} for job in answer[part]] for part in ("jobs", "unguarded")},
-            }
-            for host, answer in hosts.items()
-        },
+        "time": report.time,
+        "generated": report.generated,
+        "problems": [asdict(problem) for problem in report.problems],
+        "unreachable": {name: failure.reason for name, failure in report.unreachable.items()},
+        "candidates": [_candidate_as_json(candidate) for candidate in report.candidates],
+        "hosts": {host.name: _host_as_json(host) for host in report.hosts},
     }
 
 
-def _state(job: Answer) -> str:
-    if not job["enabled"]:
-        return "paused" if job["paused"] else "disabled"
-    if "guard" not in job:
-        return "unguarded"
-    if job["running"]:
-        return "stuck" if job["stuck"] else "running"
-    if job["last_run"] is None:
-        return "not run yet"
-    return "ok" if job["last_run"]["outcome"] == "ran" else "failing"
+def _candidate_as_json(same: SameCommand) -> Json:
+    return {"command": same.command, "user": same.user, "schedules": same.schedules, "hosts": same.hosts}
 
 
-def _merged(hosts: Mapping[str, Answer]) -> Iterator[Problem]:
-    """The hosts' own problems. One that fifty hosts share is listed once."""
-    sharing: dict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for host, answer in hosts.items():
-        for found in answer.get("problems", ()):
-            sharing[found["severity"], found["kind"], found["message"]].append(host)
-        for job in (job for job in answer["jobs"] if job["enabled"]):
-            if job.get("redis") and job["redis_error"]:
-                sharing[ERROR, "redis_down", f"fleet jobs cannot run: {job['redis_error']}"].append(host)
-            elif _state(job) == "failing":
-                run = job["last_run"]
-                message = f"the last run of {label_of(job)!r} ended as {run['outcome']}, exit code {run['exit_code']}"
-                sharing[WARNING, "failing", message].append(host)
-    return (problem(*found, where) for found, where in sharing.items())
+def _host_as_json(host: Host) -> Json:
+    return {
+        **host.as_returned,
+        "jobs": [_job_as_json(job) for job in host.guarded],
+        "unguarded": [_job_as_json(job) for job in host.unguarded],
+    }
+
+
+def _job_as_json(job: Job) -> Json:
+    return {**job.as_returned, "state": job.state.value}

@@ -1,44 +1,108 @@
-"""The audit as a short table for the terminal."""
+"""The audit for the terminal: the verdict, the problems, one line for each job, and what could be done next."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections.abc import Sequence
 
-from ...module_utils._guard.base import printable
-from .answers import named
+from ...module_utils._core.text import printable
+from .compare import FleetProblem
+from .marks import brief_duration, shape_of
+from .prospects import Forecast, SameCommand, candidates_headline
 from .report import Report
+from .rows import JobRow, count_states, rows_of
+from .verdict import verdict_of
+from .wording import counted, named, time_until
 
 _MOST_PROBLEMS = 25
-_COLUMNS = ("running", "failing", "stuck", "paused", "unguarded")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+_MOST_JOBS = 40
+_MOST_PROSPECTS = 5
+_WIDEST_CELL = 32
+_WIDEST_COMMAND = 60
+_WIDEST_PROBLEM = 500
+_HEADINGS = ("STATE", "JOB", "RUNS ON", "RECENT", "TOOK", "NEXT")
 
 
 def render(report: Report) -> str:
-    problems = Counter((host, found["severity"]) for found in report["problems"] for host in found["hosts"])
-    alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for host, answer in report["hosts"].items():
-        states = Counter(job["state"] for job in (*answer["jobs"], *answer["unguarded"]))
-        figures = (
-            len(answer["jobs"]),
-            *(states[state] for state in _COLUMNS),
-            problems[host, "error"],
-            problems[host, "warning"],
-        )
-        alike[tuple(map(str, figures))].append(host)
-    rows = [("HOST", "GUARDED", *(column.upper() for column in _COLUMNS), "ERRORS", "WARNINGS")]
-    rows += (
-        (hosts[0] + (f" and {len(hosts) - 1} alike" if hosts[1:] else ""), *figures) for figures, hosts in alike.items()
-    )
-    rows += ((host, "unreachable", *[""] * (len(_COLUMNS) + 2)) for host in report["unreachable"])
+    rows = rows_of(report.hosts)
+    verdict = verdict_of(report, rows)
+    parts = [
+        [verdict.headline, verdict.detail],
+        _problem_lines(report.problems),
+        _job_lines(rows, report.time),
+        _forecast_lines(report.forecast),
+        _candidate_lines(report.candidates),
+    ]
+    return "\n\n".join("\n".join(printable(line) for line in lines) for lines in parts if lines)
+
+
+def _problem_lines(problems: Sequence[FleetProblem]) -> list[str]:
+    lines = []
+    for problem in problems[:_MOST_PROBLEMS]:
+        line = f"{problem.severity.upper()} [{named(problem.hosts)}] {problem.message}"
+        lines.append(_shortened(line, _WIDEST_PROBLEM))
+    if len(problems) > _MOST_PROBLEMS:
+        lines.append(f"and {len(problems) - _MOST_PROBLEMS} more in the report")
+    return lines
+
+
+def _job_lines(rows: Sequence[JobRow], now: float) -> list[str]:
+    if not rows:
+        return []
+    lines = _aligned([_HEADINGS, *(_cells(row, now) for row in rows[:_MOST_JOBS])])
+    others = rows[_MOST_JOBS:]
+    if others:
+        states = ", ".join(f"{count} {state.value}" for state, count in count_states(others).items())
+        lines.append(f"and {len(others)} more in the report: {states}")
+    return lines
+
+
+def _forecast_lines(forecast: Forecast | None) -> list[str]:
+    if forecast is None:
+        return []
+    lines = []
+    for left in forecast.left:
+        first, *others = left.commands
+        what = counted(len(left.lines), "line") if others else _shortened(first.command, _WIDEST_COMMAND)
+        lines.append(_shortened(f"leaves {what}: {left.reason}", _WIDEST_PROBLEM))
+    return [f"{forecast.headline}.", *_first_few(lines)]
+
+
+def _candidate_lines(candidates: Sequence[SameCommand]) -> list[str]:
+    if not candidates:
+        return []
+    lines = [f"[{named(each.hosts)}] {_shortened(each.command, _WIDEST_COMMAND)}" for each in candidates]
+    return [f"{candidates_headline(candidates)}. Where one run would do, use guard: cronlock.", *_first_few(lines)]
+
+
+def _first_few(lines: Sequence[str]) -> list[str]:
+    shown = [f"  {line}" for line in lines[:_MOST_PROSPECTS]]
+    if len(lines) > _MOST_PROSPECTS:
+        shown.append(f"  and {len(lines) - _MOST_PROSPECTS} more in the report")
+    return shown
+
+
+def _cells(row: JobRow, now: float) -> list[str]:
+    runs = row.runs
+    started = [run for run in runs if run.has_started]
+    cells = [
+        f"{row.state.value} {row.where_in_state}".rstrip(),
+        row.label,
+        row.where,
+        "".join(shape_of(run).value for run in runs),
+        brief_duration(started[-1].duration) if started else "",
+        time_until(row.next_run, now) if row.next_run else "",
+    ]
+    return [_shortened(cell, _WIDEST_CELL) for cell in cells]
+
+
+def _shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
-    lines += (
-        f"{found['severity'].upper()} [{named(found['hosts'])}] {found['message']}"
-        for found in report["problems"][:_MOST_PROBLEMS]
-    )
-    if len(report["problems"]) > _MOST_PROBLEMS:
-        lines.append(f"and {len(report['problems']) - _MOST_PROBLEMS} more in the report")
-    return "\n".join(map(printable, lines))
+    lines = []
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join(cells).rstrip())
+    return lines

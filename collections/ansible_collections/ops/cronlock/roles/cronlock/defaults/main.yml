@@ -2,6 +2,8 @@
 # meta/argument_specs.yml describes each of these.
 cronlock_state: present
 cronlock_jobs: []
+cronlock_merge_jobs: false
+cronlock_job_defaults: {}
 cronlock_exclusive: false
 cronlock_job_set: default
 cronlock_port_range: 62000-64999

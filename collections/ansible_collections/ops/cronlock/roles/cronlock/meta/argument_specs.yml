@@ -3,7 +3,7 @@ argument_specs:
   main:
     short_description: Install cron and its guards, apply guarded jobs, and verify them
     description:
-      - Installs and starts cron, installs solo and cronlock, applies O(cronlock_jobs) in one task, and verifies every
+      - Installs and starts cron, installs solo, cronlock and cronctl, applies O(cronlock_jobs), and verifies every
         crontab on the host.
       - Before it writes a fleet job, it takes a lock in Redis as that job's user.
       - It supports check mode, on a fresh host too.
@@ -21,6 +21,22 @@ argument_specs:
         type: list
         elements: dict
         default: []
+      cronlock_merge_jobs:
+        description:
+          - Add to O(cronlock_jobs) the jobs of every variable named C(cronlock_jobs_*), in the order of the variables'
+            names. Each group, and the host, can then have a list under a name of its own.
+          - A job that two lists define alike counts once. If they define it differently, the role fails before it
+            changes the host.
+        type: bool
+        default: false
+        version_added: 1.1.0
+      cronlock_job_defaults:
+        description:
+          - Options for every job of O(cronlock_jobs). A job's own value wins, and a default that cannot apply to a job
+            gives way, as C(lease) does for solo.
+        type: dict
+        default: {}
+        version_added: 1.1.0
       cronlock_exclusive:
         description: Remove the entries of O(cronlock_job_set) that are not listed.
         type: bool

@@ -4,7 +4,7 @@
     msg: >-
       The role installs packages on the Debian and Red Hat families, and this host is {{ ansible_facts.os_family }}.
       Install cron yourself, and set cronlock_manage_packages to false.
-  when: ansible_facts.os_family not in __cronlock_cron_names
+  when: ansible_facts.os_family not in __cronlock_cron_packages
 
 # A fresh host has no package lists, and check mode cannot fetch them.
 - name: Report what would be installed

@@ -1,7 +1,8 @@
 ---
 - name: Remove the jobs
   ops.cronlock.cron_guarded:
-    jobs: "{{ cronlock_jobs | map('combine', {'state': 'absent'}) | list }}"
+    jobs: "{{ __cronlock_jobs | map('combine', {'state': 'absent'}) | list }}"
+    job_defaults: "{{ __cronlock_defaults }}"
     exclusive: "{{ cronlock_exclusive }}"
     job_set: "{{ cronlock_job_set }}"
     bin_dir: "{{ cronlock_bin_dir or omit }}"

@@ -1,19 +1,27 @@
 ---
-__cronlock_cron_files: "{{ cronlock_jobs | selectattr('cron_file', 'defined') | map(attribute='cron_file') | select | unique | list }}"
-__cronlock_fleet_jobs: "{{ cronlock_jobs | selectattr('guard', 'defined') | selectattr('guard', 'search', '(?i)cronlock') | list }}"
+__cronlock_jobs: "{{ query('ops.cronlock.merged_jobs') if cronlock_merge_jobs | bool else cronlock_jobs }}"
+__cronlock_defaults: "{{ cronlock_job_defaults or {} }}"
+__cronlock_cron_files: >-
+  {{ (__cronlock_jobs + [__cronlock_defaults]) | selectattr('cron_file', 'defined') | map(attribute='cron_file') | select | unique | list }}
 __cronlock_names_redis: "{{ cronlock_redis_host | default('', true) | string | length > 0 or cronlock_redis_sentinels | length > 0 }}"
-__cronlock_has_password: "{{ [cronlock_redis_password, cronlock_redis_sentinel_password] | select | list | length > 0 }}"
 __cronlock_config_path: "{{ cronlock_config_path or __cronlock_host.config_path }}"
 
-__cronlock_lacks_cron: "{{ cronlock_manage_packages | bool and not __cronlock_host.cron_installed }}"
-__cronlock_lacks_service: "{{ cronlock_manage_service | bool and not (__cronlock_host.cron_running and __cronlock_host.cron_enabled) }}"
-__cronlock_lacks_redis_py: >-
-  {{ (not __cronlock_host.venv_in_use if cronlock_redis_py == 'pip' else cronlock_manage_packages | bool and not __cronlock_host.redis_py)
-     and (__cronlock_names_redis | bool or __cronlock_host.cronlock_called or __cronlock_fleet_jobs | length > 0) }}
+__cronlock_can_supply: >-
+  {{ (['cron'] if cronlock_manage_packages | bool else [])
+     + (['service'] if cronlock_manage_service | bool else [])
+     + (['venv'] if cronlock_redis_py == 'pip' else ['redis_py'] if cronlock_manage_packages | bool else []) }}
+__cronlock_is_lacking: "{{ cronlock_applied.lacks | default([]) | length > 0 }}"
+__cronlock_changed_no_job: "{{ cronlock_applied.changed and not cronlock_applied.jobs_changed | default(true) }}"
 
-__cronlock_cron_names:
-  Debian: {package: cron, service: cron}
-  RedHat: {package: cronie, service: crond}
+__cronlock_cron_packages:
+  Debian: cron
+  RedHat: cronie
+
+__cronlock_config:
+  path: "{{ cronlock_config_path }}"
+  settings: "{{ __cronlock_redis_settings | combine(cronlock_settings) }}"
+  readers: "{{ cronlock_config_readers }}"
+  overwrite: "{{ cronlock_config_overwrite }}"
 
 __cronlock_redis_settings:
   host: "{{ cronlock_redis_host }}"

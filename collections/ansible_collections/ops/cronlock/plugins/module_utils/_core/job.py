@@ -1,0 +1,125 @@
+"""A guarded job. YAML, a crontab entry and a guard's command line are three ways to write one."""
+
+from __future__ import annotations
+
+from .record import TYPE_CHECKING, Record
+from .text import printable
+
+if TYPE_CHECKING:
+    from typing import Final, Literal, Union
+
+    Guard = Literal["solo", "cronlock"]
+    OutputMode = Literal["mail", "keep", "quiet"]
+    Timeout = Union[float, Literal["auto"]]
+    Variables = tuple[tuple[str, str], ...]
+
+SOLO: Final = "solo"
+CRONLOCK: Final = "cronlock"
+GUARDS: Final = (SOLO, CRONLOCK)
+AUTO: Final = "auto"
+MAIL: Final = "mail"
+KEEP: Final = "keep"
+QUIET: Final = "quiet"
+DEFAULT_ALERT_AFTER = 5
+
+
+class LockId(Record):
+    """Names a lock: a port for solo, a key without its prefix for cronlock."""
+
+    guard: Guard
+    port: int = 0
+    key: str = ""
+
+    @property
+    def id(self) -> str:
+        return str(self.port) if self.guard == SOLO else self.key
+
+    def __str__(self) -> str:
+        return f"port {self.port}" if self.guard == SOLO else f"key {self.key!r}"
+
+
+class Job(Record):
+    guard: Guard
+    name: str = ""
+    schedule: str = ""
+    zone: str = ""  # The zone that cron reads the schedule in, if it is not the host's.
+    timezone: str = ""  # The zone that the job asks for, whatever cron's is.
+    catch_up: float = 0
+
+    # What only a crontab knows. A guard is simply started as the user, and handed the command.
+    user: str = ""
+    program: str = ""  # The guard's path.
+    command: str = ""
+    job_env: Variables = ()
+    settings: Variables = ()  # The CRONLOCK_* variables of an adopted line.
+
+    port: int = 0
+    key: str = ""
+    pinned: bool = False  # The key was asked for, so other jobs may share it.
+    lease: float = 0
+    lock_group: str = ""
+    group_port: int = 0  # solo's lock for that group.
+
+    timeout: Timeout = 0
+    sleep: float = 0
+    chdir: str = ""
+    lock_children: bool = False
+    release_on_exit: bool = False
+    retries: int = 0
+    retry_delay: float = 30
+    rerun_if_lost: bool = False
+
+    alert_after: int | None = None
+    metrics_dir: str = ""
+    output: OutputMode = MAIL
+    ping: bool = False  # Its URLs are secrets, and lie in a file of their own.
+    verbose: bool = False
+    norecord: bool = False
+
+    job_set: str = ""
+    adopted: bool = False
+    original_call: str = ""  # If an adopted line had a guard of its own: the line up to the end of its flags.
+
+    @property
+    def lock(self) -> LockId:
+        if self.guard == SOLO:
+            return LockId(guard=SOLO, port=self.port)
+        return LockId(guard=CRONLOCK, key=self.key)
+
+    @property
+    def label(self) -> str:
+        """How its guard's messages begin."""
+        if self.name:
+            return f"{self.guard}: job '{printable(self.name)}'"
+        return f"{self.guard}: the job on {printable(self.lock.id)}"
+
+    @property
+    def is_hand_written(self) -> bool:
+        """Whether a person wrote its guard's call, adopted since or not. It then keeps the original's habits."""
+        return not self.name or bool(self.original_call)
+
+    @property
+    def is_gated(self) -> bool:
+        """Whether cron launches its guard more often than it is due, and the guard decides."""
+        return bool(self.timezone or self.catch_up)
+
+    @property
+    def claims_ticks(self) -> bool:
+        return self.guard == CRONLOCK or self.is_gated
+
+    @property
+    def follows_ticks(self) -> bool:
+        """Whether its guard reads the schedule, and so must know its zone."""
+        return self.claims_ticks or self.timeout == AUTO or bool(self.retries or self.lock_group)
+
+    @property
+    def own_zone(self) -> str:
+        """The zone of its schedule. Empty for the host's."""
+        return self.timezone or self.zone
+
+    @property
+    def skips_until_stuck(self) -> int:
+        """0 if it is never reported as stuck."""
+        if self.alert_after is not None:
+            return self.alert_after
+        return DEFAULT_ALERT_AFTER if self.name else 0

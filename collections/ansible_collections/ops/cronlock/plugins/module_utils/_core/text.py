@@ -1,0 +1,30 @@
+"""Text for people to read, and numbers as they write them."""
+
+from __future__ import annotations
+
+import time
+
+LATEST_TIME = 1e11  # Later epochs are damage, and more than the C library can write.
+
+
+def printable(text: str) -> str:
+    return "".join(char if char.isprintable() else "?" for char in text)
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def utc(epoch: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(min(epoch, LATEST_TIME)))
+
+
+def parse_number(text: str, longest: int = 12) -> float | None:
+    """A plain decimal number that is not negative, or None."""
+    digits = text.replace(".", "", 1)
+    if digits.isascii() and digits.isdigit() and len(digits) <= longest:
+        return float(text)
+    return None

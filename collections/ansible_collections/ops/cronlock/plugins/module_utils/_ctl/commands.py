@@ -1,0 +1,157 @@
+"""What each of cronctl's commands does. Each returns the exit code."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from functools import cached_property
+
+from .._core import history
+from .._core.text import duration
+from .._crontab.table import Row, cron_file_place
+from .._host.crontabs import Crontabs
+from .._refusal import Refusal
+from .._tasks import run_now
+from .._tasks.choice import Choice
+from .._tasks.job_results import report_result
+from .._tasks.pause import Outcome, pause, resume
+from .._tasks.results import Result
+from .._tasks.stop import stop
+from .._tasks.verify import verdict
+from .._tasks.wait import wait_for_runs, why_wait_failed
+from . import views
+from .host_jobs import HostJobs
+from .kept_output import show_output
+from .live_run import run_live
+from .screen import Screen, Style
+from .wording import for_command_line
+
+DONE = 0
+FAILED = 1
+
+
+class Commands:
+    def __init__(self, options: Namespace, screen: Screen, errors: Screen) -> None:
+        self._options = options
+        self._screen = screen
+        self._errors = errors  # Also for remarks, which must not get into a pipe.
+
+    def carry_out(self) -> int:
+        commands = {
+            "list": self._list,
+            "show": self._show,
+            "output": self._output,
+            "run": self._run,
+            "stop": self._stop,
+            "pause": self._pause,
+            "resume": self._resume,
+            "verify": self._verify,
+        }
+        return commands[self._options.command]()
+
+    def _list(self) -> int:
+        jobs = self._jobs.reports_on(self._jobs.guarded(), history.parse_latest)
+        if self._options.json:
+            self._screen.json({"jobs": [report_result(job, history_length=0) for job in jobs]})
+            return DONE
+        if jobs:
+            views.show_list(self._screen, jobs)
+        else:
+            self._errors.line(f"{self._jobs.user or 'This host'} has no guarded jobs.")
+        unguarded = len(self._jobs.rows) - len(jobs)
+        if unguarded:
+            self._errors.line(f"Cron lines without solo or cronlock, and so not listed: {unguarded}")
+        return DONE
+
+    def _show(self) -> int:
+        [job] = self._jobs.reports_on([self._jobs.the_one_named(self._options.name)])
+        if self._options.json:
+            self._screen.json(report_result(job, history.LENGTH))
+        else:
+            views.show_job(self._screen, job)
+        return DONE
+
+    def _output(self) -> int:
+        [job] = self._jobs.reports_on([self._jobs.the_one_named(self._options.name)])
+        show_output(job, self._options.failed, self._screen, self._errors)
+        return DONE
+
+    def _run(self) -> int:
+        row = self._jobs.the_one_named(self._options.name)
+        _require_entry(row)
+        self._heed(run_now.run([row], self._jobs.tables, self._options.missed, check_mode=True))
+        return run_live(row, self._options.missed, self._screen, self._errors)
+
+    def _stop(self) -> int:
+        row = self._jobs.the_one_named(self._options.name)
+        _require_entry(row)
+        result = stop([row], self._jobs.tables, check_mode=False)
+        self._heed(result)
+        self._screen.line(f"Stopped {row.name}." if result["changed"] else f"{row.name} is not running on this host.")
+        return DONE
+
+    def _pause(self) -> int:
+        outcome = pause(self._choice(), self._options.reason, self._options.cron_files)
+        views.show_paused(self._screen, outcome)
+        self._remark_on(outcome)
+        seconds = self._options.wait
+        if seconds is None:
+            return DONE
+        self._errors.line(f"Waiting up to {duration(seconds)} for their runs to end.")
+        unfinished = wait_for_runs(outcome.rows, outcome.tables, seconds)
+        if unfinished:
+            self._errors.text(f"cronctl: {for_command_line(why_wait_failed(unfinished, seconds))}\n")
+            return FAILED
+        self._screen.line("None of them is running.", Style.GREEN)
+        return DONE
+
+    def _resume(self) -> int:
+        outcome = resume(self._choice(), self._options.reason, self._options.cron_files)
+        views.show_resumed(self._screen, outcome)
+        self._remark_on(outcome)
+        return DONE
+
+    def _verify(self) -> int:
+        result = verdict(Crontabs(), [cron_file_place(name) for name in self._options.cron_files])
+        if self._options.json:
+            self._screen.json(result)
+        else:
+            views.show_verdict(self._screen, result)
+        return FAILED if result["failed"] else DONE
+
+    @cached_property
+    def _jobs(self) -> HostJobs:
+        jobs = HostJobs(self._options.user, self._options.cron_files)
+        for reason in jobs.unreadable:
+            self._warn(reason)
+        return jobs
+
+    def _choice(self) -> Choice:
+        """A slip in a name or set changes nothing, so that a deploy does not go ahead with a job left running."""
+        options = self._options
+        for name in options.names:
+            for row in self._jobs.named(name):
+                _require_entry(row)
+        if options.job_set is not None:
+            self._jobs.require_set(options.job_set)
+        return Choice(options.names, options.job_set, options.all, self._jobs.user)
+
+    def _remark_on(self, outcome: Outcome) -> None:
+        if not outcome.rows:
+            self._errors.line(f"{self._jobs.user or 'This host'} has no managed or adopted jobs.")
+        for warning in outcome.warnings:
+            self._warn(warning)
+
+    def _heed(self, result: Result) -> None:
+        """Shows a task's warnings, and raises if it failed."""
+        for warning in result.get("warnings", ()):
+            self._warn(warning)
+        if result.get("failed"):
+            raise Refusal(result["msg"])
+
+    def _warn(self, warning: str) -> None:
+        self._errors.line(f"cronctl: warning: {for_command_line(warning)}", Style.YELLOW)
+
+
+def _require_entry(row: Row) -> None:
+    if row.entry is None:
+        raise Refusal(f"{row.where} was written by hand: adopt it with ops.cronlock.cron_guarded_adopt first")

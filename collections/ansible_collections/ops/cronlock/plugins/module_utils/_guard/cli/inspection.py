@@ -1,0 +1,210 @@
+"""The operator's commands: --check, --status, --prepare and --settings."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+
+from ..._core import history
+from ..._core.errors import GuardError
+from ..._core.keys import key_behind, keys_of
+from ..._core.record import Record
+from ..._core.text import duration, printable, utc
+from ..base import NEVER, clock, say
+from ..locks.redis import scripts
+from ..locks.redis.lease import Lease
+from ..locks.redis.link import Link
+from ..locks.redis.replies import Acquired, Prepared, Renewed, Status, Survey, expect
+from ..locks.redis.request import DAY, DAYS_KEPT, new_request
+from ..locks.redis.settings import UNNAMED_REDIS, Settings
+from ..locks.redis.trouble import RedisTrouble, is_denied_by_acl
+
+# Someone is waiting for these, so they do not retry for as long as a job would.
+PATIENCE = 5.0
+HEADINGS = ("KEY", "STATE", "HOST", "PID", "AGE", "SKIPS", "LAST TICK", "COMMAND")
+
+
+class Report(Record):
+    """The same findings twice: for --json, and for a person."""
+
+    facts: dict[str, object]
+    lines: list[str]
+
+
+def inspect(action: str, settings: Settings, keys: list[str], as_json: bool) -> None:
+    if action == "check":
+        report = _check(settings)
+    elif action == "status":
+        report = _status(settings, keys, as_json)
+    elif action == "prepare":
+        report = _prepare(settings, keys)
+    else:
+        report = Report(facts={}, lines=[f"redis: {settings.describe_redis()}"])
+    if as_json:
+        unnamed = "" if settings.is_named else UNNAMED_REDIS
+        say(json.dumps({"redis": settings.describe_redis(), "unnamed": unnamed, **report.facts}), 1)
+    else:
+        say("\n".join(report.lines), 1)
+
+
+def _check(settings: Settings) -> Report:
+    link = Link(settings)
+    key = _unused_key()
+    request = new_request(settings, tick=0, command="cronlock --check").replace(is_probe=True)
+    probe = Lease(link, settings, key, request)
+    _take_renew_and_release(probe)
+    server = _survey(link, settings, key)
+    warnings = link.sentinels.warnings(clock() + PATIENCE) if settings.use_sentinel else []
+    warnings += _warnings_about(server)
+    offset = probe.clock_offset(clock() + PATIENCE).seconds
+    lines = [
+        f"redis: {settings.describe_redis()}",
+        f"lock: taken, renewed and released on {server.version}",
+        f"clock: {offset:+.1f} s from Redis's",
+        *(f"warning: {warning}" for warning in warnings),
+    ]
+    if not settings.is_named:
+        lines.append(f"warning: {UNNAMED_REDIS}")
+    return Report(facts={"version": server.version, "offset": offset, "warnings": warnings}, lines=lines)
+
+
+def _prepare(settings: Settings, keys: list[str]) -> Report:
+    if not keys:
+        raise GuardError("--prepare needs the keys of the jobs: write --prepare KEY...")
+    link = Link(settings)
+    if settings.max_skew:  # A clock that is far ahead would put the proof off until then.
+        probe = Lease(link, settings, _unused_key(), new_request(settings))
+        link.with_retries(lambda: probe.clock_offset(clock() + PATIENCE), clock() + PATIENCE).refuse_beyond(
+            settings.max_skew
+        )
+    for key in keys:
+        request = new_request(settings).replace(keep_ms=DAYS_KEPT * DAY * 1000)
+        reply = link.run_with_retries(scripts.PREPARE, keys_of(settings.prefix, key), request, clock() + PATIENCE)
+        expect(Prepared, reply)
+    warnings = _warnings_about_proof(_survey(link, settings, _unused_key()))
+    return Report(
+        facts={"warnings": warnings},
+        lines=[f"redis: {settings.describe_redis()}", *(f"warning: {warning}" for warning in warnings)],
+    )
+
+
+def _warnings_about_proof(server: Survey) -> list[str]:
+    if not server.can_prove:
+        return ["Redis does not answer INFO, so catch_up has no proof and starts no tick late: see cronlock --check"]
+    if server.append_only == "0":
+        return [
+            "Redis has no append-only file, so catch_up has no proof for a tick from before its restart, and that tick "
+            "is missed: set appendonly yes"
+        ]
+    return []
+
+
+def _unused_key() -> str:
+    return f"check-{os.urandom(8).hex()}"
+
+
+def _take_renew_and_release(probe: Lease) -> None:
+    not_kept = GuardError("Redis did not keep a new lock: is it evicting keys?")
+    if not isinstance(probe.acquire(clock() + PATIENCE), Acquired):
+        raise not_kept
+    if not isinstance(probe.renew_or_raise(clock() + PATIENCE), Renewed):
+        raise not_kept
+    probe.release(history.RAN, 0)
+
+
+def _survey(link: Link, settings: Settings, key_to_remove: str) -> Survey:
+    keys = keys_of(settings.prefix, key_to_remove)
+    return expect(Survey, link.run_with_retries(scripts.SURVEY, keys, new_request(settings), clock() + PATIENCE))
+
+
+def _warnings_about(server: Survey) -> list[str]:
+    if server.info_error and is_denied_by_acl(server.info_error):
+        return [
+            "Redis does not let this user run INFO, so a restart or failover goes unnoticed, and "
+            "catch_up has no proof to start a tick late: grant +info"
+        ]
+    if server.info_error:
+        return [
+            "this Redis forbids INFO inside scripts, so a restart or failover goes unnoticed, and its eviction policy "
+            "and persistence are unknown. So catch_up has no proof to start a tick late"
+        ]
+    warnings = []
+    if not server.eviction:
+        warnings.append("Redis does not tell its eviction policy: make sure that it is noeviction")
+    elif server.eviction != "noeviction":
+        warnings.append(
+            f"Redis's eviction policy {server.eviction} can drop a live lock: set maxmemory-policy noeviction"
+        )
+    if server.append_only == "0":
+        warnings.append(
+            "Redis has no append-only persistence, so a restart forgets which ticks ran: set appendonly yes"
+        )
+    return warnings
+
+
+def _status(settings: Settings, keys: list[str], as_json: bool) -> Report:
+    try:
+        statuses = _statuses(settings, keys)
+    except RedisTrouble as error:
+        if as_json and keys:
+            return Report(facts={"error": str(error)}, lines=[])  # A module still wants to know which Redis this is.
+        raise
+    locks = [_status_as_json(key, status) for key, status in statuses.items()]
+    rows = [_status_as_row(key, status) for key, status in statuses.items()]
+    return Report(facts={"locks": locks}, lines=_table([HEADINGS, *rows]))
+
+
+def _statuses(settings: Settings, given_keys: list[str]) -> dict[str, Status]:
+    link = Link(settings)
+    request = new_request(settings)
+    statuses = {}
+    for key in sorted(set(given_keys or _stored_keys(link, settings))):
+        try:
+            reply = link.run(scripts.STATUS, keys_of(settings.prefix, key), request, PATIENCE, NEVER)
+        except RedisTrouble as error:
+            if given_keys or "WRONGTYPE" not in str(error):
+                raise
+            continue  # Something else shares the prefix.
+        statuses[key] = expect(Status, reply)
+    return statuses
+
+
+def _stored_keys(link: Link, settings: Settings) -> list[str]:
+    is_cluster = _survey(link, settings, _unused_key()).is_cluster
+    escaped_prefix = re.sub(rb"[][*?\\]", rb"\\\g<0>", os.fsencode(settings.prefix))
+    keys: list[str] = []
+    for address in link.primaries(is_cluster, PATIENCE):
+        keys += [key_behind(settings.prefix, stored) for stored in link.scan(address, escaped_prefix + b"*")]
+    return keys
+
+
+def _status_as_json(key: str, status: Status) -> dict[str, object]:
+    facts = {"key": key, **status.as_dict()}
+    if status.holder:
+        facts["holder"] = status.holder.as_dict()
+    if status.vanished:
+        facts["vanished"] = status.vanished.as_dict()
+    for name in ("holder", "held_until", "last_tick"):
+        if facts[name] is None:
+            facts[name] = False  # As scripts that were written for the first release expect.
+    return facts
+
+
+def _status_as_row(key: str, status: Status) -> tuple[str, ...]:
+    state = status.state if status.used else "unused"
+    skips = str(status.skips)
+    last_tick = utc(status.last_tick) if status.last_tick else "-"
+    holder = status.holder
+    if holder is None:
+        return key, state, "-", "-", "-", skips, last_tick, "-"
+    return key, state, holder.host, str(holder.pid), duration(holder.age), skips, last_tick, holder.command
+
+
+def _table(rows: list[tuple[str, ...]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    lines = []
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths)]
+        lines.append(printable("  ".join(cells).rstrip()))
+    return lines

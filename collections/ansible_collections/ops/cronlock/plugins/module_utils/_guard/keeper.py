@@ -1,0 +1,89 @@
+"""Keeps a launch's locks alive, whether its job is running or it is waiting to run it."""
+
+from __future__ import annotations
+
+from .._core.journal import IN_BACKGROUND
+from .._core.record import TYPE_CHECKING
+from .base import NEVER, clock
+from .process.command import GROUP, STOPPED, WAITING_ARGV, Command
+from .process.supervisor import Supervisor
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from .locks.interface import Lock
+    from .process.command import Ending
+
+LOOK_EVERY = 0.5
+
+
+class Keeper:
+    def __init__(self, guard: str, own_lock: Lock, orphaned: Callable[[Ending], object]) -> None:
+        self.locks = [own_lock]
+        self._guard = guard
+        self._orphaned = orphaned
+
+    @property
+    def has_lost_a_lock(self) -> bool:
+        return any(lock.standing.is_lost or lock.standing.is_revoked for lock in self.locks)
+
+    def run(self, command: Command, attempt: int) -> Ending:
+        """Raises GuardError if the command cannot be supervised."""
+        supervisor = self._start(command)
+        has_announced = False
+        while not self._keep(supervisor, NEVER):
+            if supervisor.is_in_background and not has_announced:
+                self.locks[0].announce(IN_BACKGROUND, attempt)
+                has_announced = True
+        ending = supervisor.wait()
+        if ending.lingers:
+            self.locks[0].announce(IN_BACKGROUND, attempt)
+        return ending
+
+    def wait(self, until: float, is_ready: Callable[[], bool] = lambda: False) -> Ending | None:
+        """Wait until that time, or until `is_ready`. Returns an ending if the launch was stopped meanwhile.
+
+        A `sleep` takes the job's place, so that a stop, a signal and a lost lease act as they do on a job.
+        """
+        supervisor = self._start(self._sleep())
+        has_ended = False
+        try:
+            while not has_ended and clock() < until and not is_ready():
+                has_ended = self._keep(supervisor, min(until, clock() + LOOK_EVERY))
+        finally:
+            supervisor.kill_command()
+            ending = supervisor.wait()
+        if ending.reason:
+            return ending
+        return ending.replace(reason=STOPPED) if has_ended or ending.was_interrupted else None
+
+    def _start(self, command: Command) -> Supervisor:
+        return Supervisor(command, self._orphaned, *self._deadlines())
+
+    def _keep(self, supervisor: Supervisor, until: float) -> bool:
+        """Wait for the next event, and renew what is due. Returns whether the command has ended."""
+        if supervisor.ends_by(min(until, *(lock.standing.renew_at for lock in self.locks))):
+            return True
+        for lock in self.locks:
+            if clock() < lock.standing.renew_at:
+                continue
+            lock.renew()
+            if lock.standing.is_revoked:
+                supervisor.stop()
+            supervisor.move_deadlines(*self._deadlines())
+        return False
+
+    def _deadlines(self) -> tuple[float, float]:
+        return min(lock.standing.term_at for lock in self.locks), min(lock.standing.kill_at for lock in self.locks)
+
+    def _sleep(self) -> Command:
+        return Command(
+            guard=self._guard,
+            argv=WAITING_ARGV,
+            environment={},
+            directory="",
+            inherited_fd=None,
+            awaited=GROUP,
+            locked_for=GROUP,
+            timeout_at=NEVER,
+        )

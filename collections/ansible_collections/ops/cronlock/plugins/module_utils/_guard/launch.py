@@ -1,0 +1,236 @@
+"""The life of a launch that is due, under either guard: lock, wait for the group, run, try again, release, report."""
+
+from __future__ import annotations
+
+import time
+
+from .._core import history
+from .._core.errors import GuardError
+from .._core.job import AUTO
+from .._core.journal import RUNNING, WAITING_TO_RETRY
+from .._core.record import TYPE_CHECKING, Record
+from .._core.text import duration
+from .base import NEVER, clock, on_terminal, pause, say
+from .due import CRON
+from .keeper import Keeper
+from .locks.interface import Denied, Granted, NotDue
+from .process.command import DESCENDANTS, GROUP, LEADER, NOT_EXECUTABLE, TIMED_OUT, Command, Ending
+
+if TYPE_CHECKING:
+    from .._core.job import Job
+    from .due import Due
+    from .locks.interface import Lock
+    from .process.command import Extent, Streams
+    from .reports.reporters import Reporters
+    from .timing import Timing
+
+SHORTEST_RUN = 1.0  # With less time than this, a job would be started only to be killed.
+# These are meant for this guard, not for one that the job starts.
+_NOT_PASSED_ON = (b"CRONLOCK_NOW", b"CRONLOCK_MISSED")
+
+
+class Habits:
+    """What a guard keeps of its original: its exit codes, and when it speaks."""
+
+    timeout_code: int
+    not_run_code: int
+
+    def exit_code_for(self, denied: Denied) -> int:
+        return self.not_run_code
+
+    def explain(self, denied: Denied, was_reported: bool) -> None:
+        """Say why the job did not run, if the caller would want to know."""
+        raise NotImplementedError
+
+
+class Context(Record):
+    """What a guard hands to its launch."""
+
+    job: Job
+    argv: list[str]
+    environment: dict[bytes, bytes]
+    timing: Timing | None
+    due: Due
+    lock: Lock
+    group_lock: Lock | None
+    reporters: Reporters
+    habits: Habits
+
+
+class Launch:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._job = context.job
+        self._lock = context.lock
+        self._reporters = context.reporters
+        self._keeper = Keeper(self._job.guard, self._lock, self._finish_without_guard)
+        self._attempts = 0
+        self._streams: Streams | None = None
+
+    def run(self) -> int:
+        """The guard's exit code. Raises GuardError if the lock gives no answer."""
+        answer = self._lock.acquire(self._context.due)
+        if isinstance(answer, NotDue):
+            return self._stand_back(answer)
+        if isinstance(answer, Denied):
+            return self._skip(answer)
+        obstacle = self._wait_for_turn(answer)
+        if isinstance(obstacle, Denied):
+            return self._give_up(obstacle)
+        if obstacle:
+            return self._finish(obstacle)
+        self._reporters.started = time.time()
+        if self._auto_timeout_at() - clock() < SHORTEST_RUN:
+            return self._finish_too_late()
+        self._streams = self._reporters.begin_run(is_watched=self._context.due.caller != CRON or on_terminal())
+        try:
+            return self._finish(self._run_attempts(answer))
+        except GuardError as error:
+            say(f"{self._job.guard}: {error}")
+            return self._finish(Ending(exit_code=NOT_EXECUTABLE))
+
+    def _wait_for_turn(self, granted: Granted) -> Denied | Ending | None:
+        if self._context.group_lock is None:
+            return None
+        from .turns import Turn  # Few jobs need it.
+
+        try:
+            return Turn(self._context, self._context.group_lock, self._keeper).wait(granted.attempt)
+        except GuardError as error:
+            self._lock.give_back(str(error))
+            raise
+
+    def _run_attempts(self, granted: Granted) -> Ending:
+        attempt = granted.attempt
+        while True:
+            ending = self._run_attempt(granted, attempt)
+            retry_at = clock() + self._job.retry_delay
+            if not self._may_try_again(ending, retry_at):
+                return ending
+            attempt += 1
+            self._lock.announce(WAITING_TO_RETRY, attempt)
+            stopped = self._keeper.wait(retry_at)
+            if stopped:
+                return stopped.replace(exit_code=self._exit_code_of(ending))
+            if not self._may_try_again(ending, clock()):  # The host may have been frozen meanwhile.
+                return ending
+            self._lock.announce(RUNNING, attempt)
+
+    def _run_attempt(self, granted: Granted, attempt: int) -> Ending:
+        self._attempts += 1
+        command = self._command(granted, attempt)
+        if self._attempts == 1:
+            pause(min(self._job.sleep, command.timeout_at - clock()))
+        if clock() >= command.timeout_at:
+            return Ending(exit_code=0, reason=TIMED_OUT)
+        return self._keeper.run(command, attempt)
+
+    def _may_try_again(self, ending: Ending, start_at: float) -> bool:
+        if ending.outcome not in (history.FAILED, history.TIMED_OUT) or self._attempts > self._job.retries:
+            return False
+        if ending.was_interrupted or self._keeper.has_lost_a_lock:
+            return False
+        timing = self._context.timing
+        is_before_next_tick = timing is None or start_at < timing.last_start_at(NEVER)
+        return is_before_next_tick and start_at + SHORTEST_RUN < self._auto_timeout_at()
+
+    def _command(self, granted: Granted, attempt: int) -> Command:
+        job = self._job
+        awaited, locked_for = self._extents()
+        if job.timeout == AUTO:
+            timeout_at = self._auto_timeout_at()
+        else:
+            timeout_at = clock() + job.timeout if job.timeout else NEVER
+        is_inherited = (job.is_hand_written or job.lock_children) and not job.release_on_exit
+        return Command(
+            guard=job.guard,
+            argv=self._context.argv,
+            environment=_environment_of_job(self._context.environment, granted, attempt),
+            directory=job.chdir,
+            inherited_fd=granted.fd if is_inherited else None,
+            awaited=awaited,
+            locked_for=locked_for,
+            timeout_at=timeout_at,
+            streams=self._streams,
+        )
+
+    def _extents(self) -> tuple[Extent, Extent]:
+        """How much of the job must be gone before the guard returns, and before the lock ends."""
+        job = self._job
+        if job.release_on_exit:
+            return LEADER, LEADER
+        # The originals return as soon as the command itself has ended.
+        awaited: Extent = LEADER if job.is_hand_written else GROUP
+        locked_for: Extent = DESCENDANTS if job.lock_children else GROUP
+        if self._lock.needs_guard and not job.lock_children:
+            return awaited, awaited
+        if self._lock.needs_guard or job.retries or job.lock_group:
+            return locked_for, locked_for
+        return awaited, locked_for
+
+    def _auto_timeout_at(self) -> float:
+        timing = self._context.timing
+        if timing is None or self._job.timeout != AUTO:
+            return NEVER
+        claims_tick = self._job.claims_ticks and self._context.due.tick is not None
+        return timing.auto_timeout_at(claims_tick)
+
+    def _exit_code_of(self, ending: Ending) -> int:
+        return self._context.habits.timeout_code if ending.reason == TIMED_OUT else ending.exit_code
+
+    def _finish(self, ending: Ending) -> int:
+        exit_code = self._exit_code_of(ending)
+        if ending.lingers:  # The watchdog releases the lock and reports the run when that has really ended.
+            return exit_code
+        run = self._release_and_report(ending.outcome, exit_code)
+        if ending.reason:
+            say(f"{self._job.label} was stopped after {duration(run.ended - run.started)}: {ending.explanation}")
+        return exit_code
+
+    def _finish_without_guard(self, ending: Ending) -> None:
+        for lock in self._keeper.locks:
+            lock.recover_from_dead_guard()
+        self._finish(ending)
+
+    def _finish_too_late(self) -> int:
+        say(
+            f"{self._job.label} did not run: --timeout=auto ends it shortly before its next tick, and no time was left "
+            "once it had its lock. Look for a late cron, a slow config file or a slow Redis"
+        )
+        self._release_and_report(history.TIMED_OUT, self._context.habits.timeout_code)
+        return self._context.habits.timeout_code
+
+    def _release_and_report(self, outcome: history.Outcome, exit_code: int) -> history.Run:
+        # The run ends here: a release may wait half a minute for Redis.
+        run = self._reporters.run_until_now(outcome, exit_code).replace(attempts=max(self._attempts, 1))
+        for lock in reversed(self._keeper.locks):
+            lock.release(outcome, exit_code, run.attempts)
+        self._reporters.hand_out(run)
+        return run
+
+    def _stand_back(self, answer: NotDue) -> int:
+        is_by_cron = self._context.due.caller == CRON
+        if not is_by_cron or on_terminal():
+            say(f"{self._job.label} did not run: {answer.reason}")
+        return 0 if is_by_cron else self._context.habits.not_run_code
+
+    def _give_up(self, denied: Denied) -> int:
+        reason = denied.reason()
+        self._lock.give_back(reason)
+        return self._skip(denied.replace(reason=lambda: reason, is_noted=True))
+
+    def _skip(self, denied: Denied) -> int:
+        from .skips import skip  # A launch that runs its job does not need it.
+
+        return skip(self._context, denied)
+
+
+def _environment_of_job(given: dict[bytes, bytes], granted: Granted, attempt: int) -> dict[bytes, bytes]:
+    environment = {name: value for name, value in given.items() if name not in _NOT_PASSED_ON}
+    environment[b"CRONLOCK_ATTEMPT"] = b"%d" % attempt
+    if granted.fence is not None:
+        environment[b"CRONLOCK_FENCE"] = b"%d" % granted.fence
+        environment.pop(b"CRONLOCK_TICK", None)
+    if granted.tick is not None:
+        environment[b"CRONLOCK_TICK"] = b"%d" % granted.tick
+    return environment

@@ -1,0 +1,87 @@
+"""What a launch asks of its lock, and the answers that it can get."""
+
+from __future__ import annotations
+
+from ..._core.record import TYPE_CHECKING, Record
+from ..base import NEVER
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ..._core.history import Outcome
+    from ..._core.journal import Phase
+    from ..due import Due
+
+BACKGROUND_ADVICE = (
+    ". Its command has ended, and what that left in the background keeps the lock: if that is meant to run on, set "
+    "release_on_exit"
+)
+
+
+class Granted(Record):
+    tick: int | None = None  # The one that the run is for.
+    attempt: int = 1  # Higher if the tick was lost before.
+    fence: int | None = None
+    fd: int | None = None  # If the lock is a descriptor. It then lasts for as long as any process has that.
+
+
+class Denied(Record):
+    """The job should have run, and may not. That is recorded."""
+
+    outcome: Outcome
+    reason: Callable[[], str]  # Worked out on demand, as most skips say nothing.
+    holder: Callable[[], str] | None = None
+    holder_age: float = 0
+    is_tick_claimed: bool = False
+    is_noted: bool = False  # The reason goes into the record.
+    # For a lock that counts the skips of a whole fleet. Otherwise the host's own history counts them.
+    skips: int | None = None
+    is_first_to_count: bool = True
+
+
+class NotDue(Record):
+    """There is nothing for this launch to do. That is not recorded, and only a person is told why."""
+
+    reason: str
+
+
+class Standing(Record):
+    """How a lock that we hold stands. The times are on `clock`."""
+
+    renew_at: float = NEVER
+    term_at: float = NEVER  # When the job gets TERM and KILL, unless a renewal comes first.
+    kill_at: float = NEVER
+    is_revoked: bool = False  # An operator wants the job stopped, by `kill_at`.
+    is_lost: bool = False
+
+
+class Lock:
+    needs_guard: bool  # Else the watchdog can keep it for what a job leaves running, after the guard has returned.
+    standing = Standing()
+
+    def acquire(self, due: Due) -> Granted | Denied | NotDue:
+        """Takes the lock and claims the tick as one step. Raises GuardError if it cannot tell what became of them."""
+        raise NotImplementedError
+
+    def renew(self) -> None:
+        """Called at `standing.renew_at`. It ends within a few seconds, raises nothing, and leaves a new `standing`."""
+
+    def announce(self, phase: Phase, attempt: int) -> None:
+        """Let whoever looks at the lock see what its holder is doing. It may take until the next renewal."""
+
+    def release(self, outcome: Outcome, exit_code: int, attempts: int = 1) -> None:
+        raise NotImplementedError
+
+    def give_back(self, reason: str) -> None:
+        """Release the lock as a skip, for a job that never started. Its tick is unclaimed again."""
+        raise NotImplementedError
+
+    def recover_from_dead_guard(self) -> None:
+        """Called in the watchdog, before that releases the lock in the guard's place."""
+
+
+def waiting_tick_reason(when: str) -> str:
+    return (
+        f"its tick of {when} waits to be caught up, so a run by hand would double it. To run that tick now, give "
+        "--missed, or cronlock_missed=true to run_now"
+    )

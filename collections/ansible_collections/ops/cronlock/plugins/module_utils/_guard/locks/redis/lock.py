@@ -1,0 +1,184 @@
+"""cronlock's lock: a lease in Redis, which is claimed together with the launch's tick."""
+
+from __future__ import annotations
+
+from ...._core import history
+from ...._core.journal import IN_BACKGROUND, Journal
+from ...._core.keys import keys_of
+from ...._core.record import TYPE_CHECKING
+from ...._core.secrets import redacted_command
+from ...._core.text import utc
+from ...base import NEVER, clock, say
+from ...due import CRON, FOR_MISSED_TICK
+from ...timing import give_up_at
+from ..interface import BACKGROUND_ADVICE, Denied, Granted, NotDue, waiting_tick_reason
+from . import scripts
+from .leased_lock import LeasedLock, describe
+from .replies import Acquired, Claimed, GivenUp, Held, TickWaits, Unproven, WasReset, expect
+from .request import new_request
+from .trouble import RedisTrouble
+
+if TYPE_CHECKING:
+    from ...._core.history import Outcome
+    from ...._core.job import Job
+    from ...._core.journal import Phase
+    from ...due import Due
+    from ...reports.journal_file import JournalFile
+    from ...reports.reporters import History
+    from ...timing import Timing
+    from .lease import Refusal
+    from .settings import Settings
+
+
+class RedisLock(LeasedLock):
+    def __init__(
+        self,
+        job: Job,
+        argv: list[str],
+        settings: Settings,
+        timing: Timing | None,
+        due: Due,
+        journal: JournalFile | None,
+        own_history: History,
+    ) -> None:
+        self._timing = timing
+        self._tick = due.tick
+        self._journal = journal
+        self._own_history = own_history
+        # A job that runs on without its lease is not gone when that ends, so a rerun would double it.
+        self._reruns = job.rerun_if_lost and due.tick is not None and settings.stops_on_loss
+        self._is_unstarted = bool(job.lock_group and job.catch_up and due.tick and settings.stops_on_loss)
+        request = new_request(settings, due.tick, job.name, redacted_command(argv)).replace(
+            catches_up=bool(job.catch_up and due.tick),
+            is_late=due.is_late,
+            is_asked_for=due.caller == FOR_MISSED_TICK,
+            waiting_tick=str(due.waiting_tick or ""),
+            reruns=self._reruns,
+            is_unstarted=self._is_unstarted,
+        )
+        super().__init__(job, job.key, settings, request)
+
+    def acquire(self, due: Due) -> Granted | Denied | NotDue:
+        if due.is_late and due.has_lost_journal:
+            return NotDue(reason=f"this host has lost its journal, and leaves {self._its_tick()} to the others")
+        if due.caller == FOR_MISSED_TICK and self._has_run_here():
+            return NotDue(reason=f"{self._its_tick()} has run already")
+        self._tell(f"asking {self._settings.describe_redis()} for {self._name}")
+        reply = self._lease.acquire(give_up_at(self._timing))
+        if not isinstance(reply, Acquired):
+            return self._refusal(reply, due)
+        if due.is_late and self._timing and clock() > self._timing.last_start_at(self._job.catch_up):
+            self.give_back("")
+            return self._missed("the time to catch it up was over when Redis answered")
+        self._begin_to_hold(reply.fence)
+        return Granted(tick=due.tick, attempt=reply.attempt, fence=reply.fence)
+
+    def announce(self, phase: Phase, attempt: int) -> None:
+        self._lease.announce(phase, attempt)
+        if self.standing.renew_at != NEVER:
+            self.standing = self.standing.replace(renew_at=clock())
+
+    def may_start(self) -> bool:
+        """For a member of a group. Until Redis knows of the start, it gives the tick to another if our lease ends."""
+        if self._is_unstarted:
+            self._is_unstarted = not self._lease.confirm_start()
+        return not self._is_unstarted
+
+    def release(self, outcome: Outcome, exit_code: int, attempts: int = 1) -> None:
+        if self._is_unstarted and outcome == history.LOCK_LOST:
+            self.give_back("it lost its lock while it waited for its group")
+            return
+        if not self._may_run_again_after(outcome):
+            self._note_as_settled()
+        super().release(outcome, exit_code, attempts)
+
+    def give_back(self, reason: str) -> None:
+        try:
+            self._lease.give_back(reason)
+        except RedisTrouble as error:
+            say(f"{self._job.label} did not run, and its lock stays until its lease runs out: {error}")
+
+    def reset(self) -> str:
+        """Stop the holder, or else free the lock. Returns what was done."""
+        keys = keys_of(self._settings.prefix, self._job.key)
+        reply = self._link.run_with_retries(scripts.RESET, keys, new_request(self._settings), give_up_at(self._timing))
+        holder = expect(WasReset, reply).holder
+        if holder:
+            return f"{self._name} will be free within 10 s. Stopping {describe(holder)}"
+        return f"{self._name} is free"
+
+    def _may_run_again_after(self, outcome: Outcome) -> bool:
+        return self._reruns and outcome == history.LOCK_LOST
+
+    def _has_run_here(self) -> bool:
+        """Redis may have lost the claim."""
+        outcomes = [run.outcome for run in self._own_history.read() if run.launch and run.launch.tick == self._tick]
+        return history.RAN in outcomes
+
+    def _refusal(self, reply: Refusal, due: Due) -> Denied | NotDue:
+        if isinstance(reply, TickWaits):
+            return NotDue(reason=waiting_tick_reason(utc(due.waiting_tick or 0)))
+        if isinstance(reply, Unproven):
+            cause = "has lost data, restarted or failed over" if reply.has_info else "does not answer INFO"
+            return self._missed(
+                f"Redis {cause}, and has no proof that the tick has not run. If it has not, run it with --missed"
+            )
+        if isinstance(reply, GivenUp):
+            self._note_as_settled()
+            given_up = f"{self._its_tick()} was lost {reply.losses} times, and counts as failed"
+            return Denied(outcome=history.FAILED, reason=lambda: given_up, is_noted=True)
+        if isinstance(reply, Held):
+            return self._held(reply, due)
+        if isinstance(reply, Claimed):
+            return self._claimed(reply, due)
+        reason = f"it has just run, and {self._name} stays until {utc(reply.held_until)}"
+        return Denied(outcome=history.RAN_ELSEWHERE, reason=lambda: reason, skips=reply.skips)
+
+    def _held(self, reply: Held, due: Due) -> Denied | NotDue:
+        holder = describe(reply.holder) if reply.holder else _describe_original(reply.held_until)
+        if reply.holder and reply.holder.phase == IN_BACKGROUND:
+            holder += BACKGROUND_ADVICE
+        reason = f"{self._name} is held by {holder}"
+        if due.is_late:  # A tick's first launch has counted its skip.
+            return NotDue(reason=reason)
+        return Denied(
+            outcome=history.SKIPPED,
+            reason=lambda: reason,
+            holder=lambda: holder,
+            skips=reply.skips,
+            is_first_to_count=reply.is_counted,
+        )
+
+    def _claimed(self, reply: Claimed, due: Due) -> Denied | NotDue:
+        if reply.is_settled:
+            self._note_as_settled()
+        if due.is_late or due.caller != CRON:
+            return NotDue(reason=f"{self._its_tick()} has run already")
+        return Denied(
+            outcome=history.RAN_ELSEWHERE,
+            reason=lambda: "this tick has run already. To run it by hand, set CRONLOCK_NOW=yes",
+            is_tick_claimed=True,
+            skips=reply.skips,
+        )
+
+    def _missed(self, why: str) -> Denied:
+        self._note_as_settled()
+        return Denied(outcome=history.MISSED, reason=lambda: f"{self._its_tick()} is missed, as {why}", is_noted=True)
+
+    def _its_tick(self) -> str:
+        return f"its tick of {utc(self._tick or 0)}"
+
+    def _note_as_settled(self) -> None:
+        """So that later launches on this host need not ask Redis."""
+        tick = self._tick
+        if self._journal is None or self._timing is None or tick is None:
+            return
+        fresh = Journal(since=self._timing.launched)
+        try:
+            self._journal.update(lambda journal: (journal or fresh).with_tick(tick))
+        except OSError:
+            return  # They will ask.
+
+
+def _describe_original(held_until: int) -> str:
+    return f"the original cronlock on some host, until {utc(held_until)}"

@@ -1,0 +1,210 @@
+"""What the scripts answer. A reply that this guard does not know is an error, and never taken for another."""
+
+from __future__ import annotations
+
+import json
+
+from ...._core.journal import RUNNING
+from ...._core.record import TYPE_CHECKING, Record
+from ...._core.text import printable
+from .trouble import RedisTrouble
+
+if TYPE_CHECKING:
+    from typing import Any, Literal, TypeVar
+
+    LockState = Literal["running", "stopping", "original", "grace", "free"]
+    Expected = TypeVar("Expected", bound="Reply")
+
+
+TICKS_SHOWN = 10
+
+
+class Holder(Record):
+    host: str
+    pid: int
+    name: str
+    command: str
+    age: float
+    fence: int
+    expires_in: float
+    # A guard of the first release tells none of these.
+    phase: str = RUNNING
+    attempt: int = 1
+    tick: int | None = None
+    silent_for: float | None = None
+
+
+class Vanished(Record):
+    """A run whose lease ran out, with nobody having come since."""
+
+    host: str
+    name: str
+    started: float
+
+
+class Reply(Record):
+    """Each field has the name that it has in the Lua."""
+
+
+class Acquired(Reply):
+    fence: int
+    since: int
+    attempt: int
+    losses: int
+    replicas: int
+    is_cluster: bool
+
+
+class Held(Reply):
+    """Another run is still going."""
+
+    holder: Holder | None  # None for the original cronlock.
+    held_until: int
+    skips: int
+    is_counted: bool  # This launch was the first to skip its tick.
+
+
+class Claimed(Reply):
+    """The tick has run, or is running."""
+
+    skips: int
+    is_settled: bool  # It can no longer be given back, or run again.
+
+
+class Unproven(Reply):
+    """The tick may have run: Redis cannot vouch for all the time since."""
+
+    has_info: bool
+
+
+class GivenUp(Reply):
+    """The tick was lost too often, and now counts as failed."""
+
+    losses: int
+
+
+class TickWaits(Reply):
+    """A run by hand would double a tick that is yet to be caught up."""
+
+
+class Prepared(Reply):
+    pass
+
+
+class InGrace(Reply):
+    """A run that may have been for this tick has begun a short while ago."""
+
+    held_until: int
+    skips: int
+
+
+class Settling(Reply):
+    """Redis may have forgotten a holder. Ask again."""
+
+    wait: float
+
+
+class Renewed(Reply):
+    replicas: int
+
+
+class Revoked(Reply):
+    """An operator has reset the lock."""
+
+    left: float
+
+
+class Lost(Reply):
+    pass
+
+
+class Released(Reply):
+    pass
+
+
+class WasReset(Reply):
+    holder: Holder | None
+
+
+class Time(Reply):
+    seconds: float
+
+
+class Status(Reply):
+    state: LockState
+    holder: Holder | None
+    held_until: int | None
+    skips: int
+    last_tick: int | None
+    history: str
+    success: str
+    server: str
+    used: bool
+    successes: str  # The last of each job.
+    vanished: Vanished | None
+    ticks: list[int]
+    proof_since: float | None
+
+
+class Survey(Reply):
+    version: str
+    eviction: str  # As INFO gives them, and empty if it does not.
+    append_only: str
+    is_cluster: bool
+    info_error: str | None
+    can_prove: bool
+
+
+_KINDS: dict[str, type[Reply]] = {
+    "granted": Acquired,
+    "held": Held,
+    "claimed": Claimed,
+    "unproven": Unproven,
+    "given_up": GivenUp,
+    "tick_waits": TickWaits,
+    "prepared": Prepared,
+    "grace": InGrace,
+    "settling": Settling,
+    "renewed": Renewed,
+    "revoked": Revoked,
+    "lost": Lost,
+    "released": Released,
+    "reset": WasReset,
+    "time": Time,
+    "status": Status,
+    "survey": Survey,
+}
+
+
+def parse(data: bytes) -> Reply:
+    fields = json.loads(data.decode(errors="replace"))
+    verdict = fields.pop("verdict", None)
+    if verdict == "newer_format":
+        raise RedisTrouble(
+            f"the state of {printable(fields['key'])} has format version {printable(fields['version'])}, and this "
+            f"cronlock knows only version {fields['known']}: upgrade the guards on this host"
+        )
+    if verdict not in _KINDS:
+        raise RedisTrouble(f"Redis gave the verdict {verdict!r}, which this cronlock does not know")
+    if fields.get("holder"):
+        fields["holder"] = _holder(fields["holder"])
+    if fields.get("vanished"):
+        fields["vanished"] = Vanished(**fields["vanished"])
+    if "ticks" in fields:
+        fields["ticks"] = [int(tick) for tick in fields["ticks"].split()[-TICKS_SHOWN:]]
+    return _KINDS[verdict](**fields)
+
+
+def expect(kind: type[Expected], reply: Reply) -> Expected:
+    if not isinstance(reply, kind):
+        raise unexpected(reply)
+    return reply
+
+
+def unexpected(reply: Reply) -> RedisTrouble:
+    return RedisTrouble(f"Redis answered {printable(repr(reply))}, which does not fit the request")
+
+
+def _holder(fields: dict[str, Any]) -> Holder:
+    """A later guard may store more about itself than these."""
+    return Holder(**{name: fields[name] for name in Holder.__annotations__ if name in fields})

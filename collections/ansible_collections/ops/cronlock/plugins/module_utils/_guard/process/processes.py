@@ -1,0 +1,69 @@
+"""Reads the host's processes from /proc."""
+
+from __future__ import annotations
+
+import os
+
+from ..base import read_file
+
+
+class Process:
+    def __init__(self, pid: int) -> None:
+        head, tail = read_file(f"/proc/{pid}/stat").rsplit(b") ", 1)
+        fields = tail.split()  # From the third field of proc(5) on.
+        state = fields[0]
+        threads = int(fields[17])
+        self.pid = pid
+        self.name = os.fsdecode(head.split(b"(", 1)[1])
+        # A process whose first thread has ended shows as a zombie while its other threads work on.
+        self.ended = state in b"ZX" and threads <= 1
+        self.parent = int(fields[1])
+        self.group = int(fields[2])
+        self.started = int(fields[19]) / os.sysconf("SC_CLK_TCK")
+        self.argv_memory = int(fields[45]), int(fields[46])
+
+    def age(self) -> float:
+        return max(float(read_file("/proc/uptime").split()[0]) - self.started, 0)
+
+    def argv(self) -> list[str]:
+        try:
+            return os.fsdecode(read_file(f"/proc/{self.pid}/cmdline")).rstrip("\0").split("\0")
+        except OSError:
+            return []
+
+
+def all_pids() -> list[int]:
+    return [int(entry) for entry in os.listdir("/proc") if entry.isdigit()]
+
+
+def load(pids: list[int]) -> list[Process]:
+    """Those of `pids` that still exist, oldest first."""
+    found = []
+    for pid in pids:
+        try:
+            found.append(Process(pid))
+        except (OSError, ValueError):
+            continue
+    return sorted(found, key=lambda process: (process.started, process.pid))
+
+
+def descendants(ancestor: int | None = None) -> list[Process]:
+    """The live processes below that one, or else this one, parents first."""
+    children: dict[int, list[Process]] = {}
+    for process in load(all_pids()):
+        children.setdefault(process.parent, []).append(process)
+    found = children.pop(ancestor or os.getpid(), [])
+    for process in found:
+        found.extend(children.pop(process.pid, ()))
+    return [process for process in found if not process.ended]
+
+
+def send(pid: int, number: int) -> bool:
+    """Signal a process, or a group if `pid` is negative. False if there is no such thing."""
+    try:
+        os.kill(pid, number)
+    except ProcessLookupError:
+        return False
+    except PermissionError:
+        return True
+    return True

@@ -1,0 +1,85 @@
+"""Finds jobs that share a lock, and commands that have two."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from .._core.job import SOLO, LockId
+from .._crontab.adopted import locked_work, original
+from .._crontab.calls import FLOCK, Call
+from .._crontab.faults import schedule_of
+from .._crontab.table import Row
+from .groups import problems_of_groups
+from .problems import ERROR, WARNING, Problem, describe, listed
+
+
+def problems_between_lines(rows: Sequence[Row]) -> Iterator[Problem]:
+    sharing: dict[LockId, list[Row]] = defaultdict(list)
+    for row in rows:
+        for lock in set(row.locks):
+            sharing[lock].append(row)
+        if row.entry and row.locks[0] in row.locks[1:]:
+            yield Problem(ERROR, "nested_lock", f"{describe(row)} takes {row.locks[0]} twice, so it never runs")
+    for lock, lines in sharing.items():
+        if len(lines) > 1:
+            yield from _problems_of_shared_lock(lock, lines)
+    yield from problems_of_groups(rows)
+    yield from _commands_under_two_locks(rows)
+
+
+def _problems_of_shared_lock(lock: LockId, lines: Sequence[Row]) -> Iterator[Problem]:
+    jobs = list({_job_under(lock, row): row for row in lines}.values())
+    if lock.guard == SOLO:
+        if len(jobs) > 1:
+            yield Problem(ERROR, "port_collision", f"{lock} is used by {listed(jobs)}: give each a port of its own")
+    elif any(row.entry and not row.entry.pinned for row in lines):
+        yield Problem(ERROR, "key_collision", f"{lock} is used by {listed(lines)}: rename one, or set key on both")
+    elif _can_coincide(jobs):
+        message = (
+            "share a key and can be due in the same minute, when only one of them runs: stagger them, or give them "
+            "one lock_group in place of the key, so that they take turns"
+        )
+        yield Problem(WARNING, "shared_ticks", f"{listed(jobs)} {message}")
+
+
+def _job_under(lock: LockId, row: Row) -> object:
+    """People put one command on one port in several lines, as in `sleep 30; solo ...`, so that it cannot overlap."""
+    for call in original(row).calls:
+        if call.lock == lock:
+            return row.user, tuple(word.value for word in call.job)
+    return row.user, row.name, locked_work(row)
+
+
+def _can_coincide(rows: Sequence[Row]) -> bool:
+    if len({row.zone for row in rows if row.entry}) > 1:
+        return True
+    schedules = [schedule_of(row.schedule) for row in rows if row.entry]
+    times = [at for schedule in schedules if schedule for at in schedule.times_of_day()]
+    return len(set(times)) < len(times)
+
+
+def _commands_under_two_locks(rows: Sequence[Row]) -> Iterator[Problem]:
+    lines_by_lock: dict[object, dict[LockId | str, Row]] = defaultdict(dict)
+    for row in rows:
+        surroundings = (row.entry.chdir, row.entry.job_env) if row.entry else ("", ())
+        flock = _flock_call(row)
+        if row.locks:
+            lines_by_lock[row.user, locked_work(row).command, surroundings].setdefault(row.locks[0], row)
+        elif flock:
+            lines_by_lock[row.user, _command_after(flock, row), surroundings].setdefault(flock.job[0].value, row)
+    for lines in lines_by_lock.values():
+        if len(lines) > 1:
+            message = "run one command under different locks, so it can overlap itself: make them one job"
+            yield Problem(WARNING, "two_locks", f"{listed(list(lines.values()))} {message}")
+
+
+def _flock_call(row: Row) -> Call | None:
+    """Its first word is the lock file, and the rest is the command."""
+    return next((call for call in row.calls if call.guard == FLOCK and len(call.job) > 1), None)
+
+
+def _command_after(flock: Call, row: Row) -> str:
+    if flock.job[1].value == "-c":
+        return flock.job[-1].value
+    return row.command[flock.job[1].start :].strip()

@@ -1,0 +1,99 @@
+"""The steps of cronlock_host: those of cronlock_guards, cronlock_config and cron_guarded, in one visit to a host."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from .._core.job import CRONLOCK
+from .._plan.listing import JOB_SPEC, Validator
+from .._plan.request import Request
+from .._refusal import Refusal
+from .apply import apply_request, request_of
+from .config import configure
+from .guards import manage_guards
+from .results import Params, Result
+
+CRON = "cron"
+SERVICE = "service"
+REDIS_PY = "redis_py"
+VENV = "venv"
+
+
+class Helpers(NamedTuple):
+    """What the steps need from above this package."""
+
+    validator: Validator
+    boolean: Callable[[object], bool]
+    cronctl_sources: Callable[[], Mapping[str, str]]
+
+
+def set_up_host(params: Params, check_mode: bool, helpers: Helpers) -> Result:
+    defaults_of_a_job = helpers.validator(JOB_SPEC).validate({}).validated_parameters
+    params = {**defaults_of_a_job, **params, "check_lock": True, "verify": True}
+    visit = _Visit(params, request_of(params, helpers.validator), check_mode, helpers)
+    try:
+        result = visit.take_steps()
+    except (Refusal, OSError) as error:
+        # What an earlier step warned of may be the cause.
+        result = {"failed": True, "msg": str(error)}
+    return {**result, "changed": visit.changed, "warnings": visit.warnings}
+
+
+class _Visit:
+    def __init__(self, params: Params, request: Request, check_mode: bool, helpers: Helpers) -> None:
+        self._params = params
+        self._request = request
+        self._check_mode = check_mode
+        self._helpers = helpers
+        self._fleet_users = [each.user for each in request.wanted if each.job and each.job.guard == CRONLOCK]
+        self.changed = False
+        self.warnings: list[str] = []
+
+    def take_steps(self) -> Result:
+        host = self._install_guards()
+        lacks = [part for part in self._lacking(host) if part in self._params["can_supply"]]
+        if lacks:
+            return {"lacks": lacks, "host": host}
+        config = self._params["config"]
+        if config:
+            self._configure(config, host)
+        applied = self._noted(apply_request(self._request, self._params, self._check_mode))
+        has_password = config and (config["auth"] or config["sentinel_auth"])
+        if has_password and applied["changed"] and host["cronlock_called"]:
+            self._configure(config, host)  # Takes the password from users who no longer have a fleet job.
+        return {**applied, "jobs_changed": applied["changed"], "lacks": []}
+
+    def _install_guards(self) -> Result:
+        cron_files = [each.place.path for each in self._request.wanted if not each.place.owner]
+        options = {"state": "present", "bin_dir": self._params["bin_dir"], "cron_files": cron_files}
+        return self._noted(manage_guards(options, self._check_mode, self._helpers.cronctl_sources))
+
+    def _lacking(self, host: Result) -> Iterator[str]:
+        if not host["cron_installed"]:
+            yield CRON
+        if not (host["cron_running"] and host["cron_enabled"]):
+            yield SERVICE
+        uses_cronlock = self._params["config"] or host["cronlock_called"] or self._fleet_users
+        if uses_cronlock and not host["redis_py"]:
+            yield REDIS_PY
+        if uses_cronlock and not host["venv_in_use"]:
+            yield VENV
+
+    def _configure(self, config: Params, host: Result) -> None:
+        path = config["path"] or host["config_path"]
+        options = {**config, "state": "present", "path": path, "readers": config["readers"] + self._fleet_users}
+        try:
+            result = self._noted(configure(options, self._check_mode, self._helpers.boolean))
+        except (Refusal, OSError) as error:
+            raise Refusal(f"cannot write {path}: {error}") from error
+        if result["foreign"]:
+            self.warnings.append(
+                f"{path} was not written by this role, so it is used as it is, and the role's Redis variables are not. "
+                "Set cronlock_config_overwrite to replace it."
+            )
+
+    def _noted(self, result: Result) -> Result:
+        self.changed = self.changed or result["changed"]
+        self.warnings += result.pop("warnings", ())
+        return result

@@ -1,0 +1,55 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cronlock_export
+short_description: Write the cron lines of a play's hosts as the role's variables
+version_added: 1.1.0
+description:
+  - The last step of the playbook C(ops.cronlock.export). It runs on the controller, and writes C(group_vars) for jobs
+    that every host of a group has, and C(host_vars) for the rest.
+  - It only adds files. A line that has a job in the inventory, or in an earlier export to that folder, is passed over.
+  - If a host did not answer, it exports the others, and then fails.
+author: The ops.cronlock maintainers (!UNKNOWN)
+attributes:
+  check_mode:
+    description: Says what it would write, and writes nothing.
+    support: full
+  diff_mode:
+    description: Shows the new files.
+    support: full
+options:
+  registered:
+    description: The name of the variable in which each host registered M(ops.cronlock.cron_guarded_export_info).
+    type: str
+    required: true
+  dest:
+    description: The folder on the controller.
+    type: path
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Turn each host's lines into jobs
+  ops.cronlock.cron_guarded_export_info:
+  register: lines
+  ignore_unreachable: true
+
+- name: Write them down
+  ops.cronlock.cronlock_export:
+    registered: lines
+    dest: inventory
+  run_once: true
+"""
+
+RETURN = r"""
+files: {description: The paths of the new files., returned: success, type: list, elements: str}
+skipped_lines:
+  description: The lines that cannot become jobs, each with its C(host), C(label), C(where) and C(reason).
+  returned: success
+  type: list
+  elements: dict
+unreachable_hosts: {description: The hosts that gave no answer., returned: once written, type: list, elements: str}
+"""

@@ -1,0 +1,36 @@
+"""Lists, counts and times, as messages put them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from datetime import datetime
+
+from ...module_utils._core.text import duration
+
+_MOST_NAMED = 6
+
+
+def named(names: Collection[str]) -> str:
+    first_few = ", ".join(list(names)[:_MOST_NAMED])
+    if len(names) > _MOST_NAMED:
+        return f"{first_few} and {len(names) - _MOST_NAMED} more"
+    return first_few
+
+
+def counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def moment(iso: str) -> str:
+    """2026-03-01T08:00:00Z as 2026-03-01 08:00."""
+    return iso[:16].replace("T", " ")
+
+
+def epoch_of(iso: str) -> float:
+    return datetime.strptime(iso, "%Y-%m-%dT%H:%M:%S%z").timestamp()
+
+
+def time_until(iso: str, now: float) -> str:
+    """A tick may have come while other hosts were being asked."""
+    seconds = epoch_of(iso) - now
+    return f"in {duration(seconds)}" if seconds > 0 else "now"

@@ -1,0 +1,5 @@
+---
+- name: Start cron
+  ansible.builtin.service:
+    name: cron
+    state: started

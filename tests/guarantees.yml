@@ -1,0 +1,252 @@
+---
+# The claims of docs/guarantees.md, under its headings: words of the page, and tests that fail if they are false.
+# Most limits have none, as they promise nothing. test_guarantees.py checks that the words and the tests still exist.
+
+A guarded job never overlaps itself:
+  A job is stopped before its lock can pass on:
+    - the_job_is_gone_before_the_lock_of_a_killed_guard_passes_on
+    - a_holder_that_cannot_renew_is_gone_before_its_lease
+    - the_promises_hold_in_any_order_of_events
+    - the_guards_pass_a_short_campaign
+  sends TERM 6 s before its lease ends, and KILL 1 s before:
+    - a_holder_that_cannot_renew_sends_term_and_then_kill_before_its_lease_ends
+  A job keeps its lock between `retries`:
+    - the_lock_is_kept_between_attempts_until_the_wait_is_ended
+  Members of a `lock_group` never overlap each other:
+    - a_killed_holder_frees_its_group_only_when_its_job_is_gone
+    - a_job_that_loses_the_lease_of_its_group_is_stopped
+  A task refuses to change the lock of a job that is running:
+    - a_running_job_keeps_its_lock_from_changes_and_from_newcomers
+    - a_new_key_is_refused_while_another_host_runs_the_job
+  Rename it with `replaces`:
+    - a_renamed_job_keeps_its_port_and_stays_paused
+  "`lock_children: true`, for a daemon that it starts":
+    - a_managed_lock_lasts_until_the_group_is_empty_but_not_for_a_daemon
+    - with_lock_children_a_daemon_keeps_the_lock
+  The kernel kills the job's process group:
+    - the_kernel_ends_the_job_when_guard_and_watchdog_are_killed_together
+  the watchdog has another:
+    - the_watchdog_does_not_answer_to_the_guards_name
+  solo stays locked:
+    - solo_stays_locked_for_a_process_that_its_user_may_not_signal
+  the holder cannot reach it for the next 5 s:
+    - after_a_loss_a_newcomer_waits_five_seconds
+    - after_a_restart_the_holder_comes_before_a_newcomer
+  The old run is stopped when its holder hears of it:
+    - a_holder_whose_lock_is_taken_stops_and_leaves_it_alone
+  until the holder takes its lease back:
+    - a_holder_takes_back_what_redis_lost_with_its_tick_and_fence
+  The lock is free after 10 s:
+    - a_reset_leaves_the_holder_ten_seconds
+  The job outlives its lease, as asked:
+    - on_loss_continue_lets_the_job_run_on
+  a number that rises with each run of a fleet job:
+    - fences_rise_and_are_at_least_redis_time
+    - a_fence_rises_when_the_state_is_lost
+
+A tick never runs twice:
+  a claimed tick does not run again, however late the next launch is:
+    - a_slow_host_does_not_repeat_a_tick_however_late
+    - launches_that_cron_replays_at_once_run_a_tick_once
+    - a_clock_that_is_set_back_by_hours_repeats_no_tick
+  Any other solo job runs whenever cron starts it:
+    - a_plain_solo_job_runs_at_every_launch_and_its_guard_prints_nothing_of_a_failure
+  follow only a failure or a timeout, and end at the next tick:
+    - attempts_go_on_until_one_succeeds_and_leave_one_record
+    - no_attempt_follows_a_term_or_a_stop
+    - no_attempt_starts_after_the_next_tick
+  only if its run was lost, and at most twice:
+    - a_run_that_is_going_is_not_taken_for_lost
+    - a_tick_that_is_lost_three_times_counts_as_failed
+    - a_tick_counts_as_failed_after_its_third_loss
+  A run by hand is an extra one, and claims no tick:
+    - now_and_reboot_take_the_lock_without_a_tick
+  "`catch_up` starts one late only with":
+    - with_no_journal_a_tick_is_missed_and_that_is_said_once
+    - without_proof_a_tick_is_missed_once_and_a_person_can_run_it
+  The audit finds these:
+    - the_odd_host_is_found
+  more than 1,000 ticks late, with `MAX_SKEW` off:
+    - the_last_thousand_ticks_are_kept_in_any_order
+    - a_host_too_far_off_exits_201_and_claims_nothing
+
+Daylight saving:
+  it runs once on both nights, on any cron:
+    - each_tick_starts_once_through_the_clock_changes_of_job_and_host
+    - a_time_that_the_zone_skips_or_repeats_runs_once
+    - under_cron_tz_only_a_job_with_timezone_or_catch_up_runs_once_when_clocks_change
+  It runs once, at the jump:
+    - a_fleet_job_runs_once_through_a_change_of_clocks
+  # The lab cannot fake the clock of busybox, which is linked statically.
+  cronie under `CRON_TZ`:
+    - under_cron_tz_only_a_job_with_timezone_or_catch_up_runs_once_when_clocks_change
+  and is shown as `missed`:
+    - a_time_that_daylight_saving_skips_is_missed_if_cron_does_not_make_up_for_it
+  cronie also drops a fixed time:
+    - under_cron_tz_only_a_job_with_timezone_or_catch_up_runs_once_when_clocks_change
+
+A tick that does not run is shown:
+  "`stuck` from the fifth skip in a row":
+    - a_frozen_solo_guard_without_its_watchdog_is_stuck_until_it_is_stopped
+  It starts after that run:
+    - a_tick_waits_for_the_run_before_it_and_counts_one_skip
+  "`missed`, once the tick is 2 minutes old":
+    - a_tick_is_missed_once_it_is_two_minutes_old
+    - a_launch_that_could_not_start_the_job_is_never_ok
+    - real_cron_leaves_a_job_ok_until_it_is_stopped
+  It starts when it can:
+    - a_tick_that_was_missed_runs_late_and_once
+    - a_tick_starts_late_once_and_then_needs_no_redis
+  The skip's record names the holder:
+    - a_member_gives_up_at_its_next_tick_or_its_windows_end_and_names_the_holder
+  It starts after `resume`:
+    - a_journal_goes_on_for_as_long_as_the_job_keeps_its_schedule
+  The host died after claiming it:
+    - a_destroyed_host_leaves_a_lost_job_that_stop_cannot_stop
+    - a_solo_run_that_is_killed_whole_is_lost_until_the_next
+  It starts again only with `rerun_if_lost`:
+    - a_lost_run_is_reported_and_not_repeated
+    - a_tick_whose_host_vanished_starts_again
+  Only the latest tick is caught up:
+    - only_the_latest_of_many_missed_ticks_runs
+
+What speaks, and when:
+  A stranger on the port, an unreachable Redis, a bad setting, a timeout or a lost lease:
+    - a_named_job_says_at_once_that_a_stranger_has_its_port
+    - an_unreachable_redis_is_201
+    - a_bad_setting_is_201_with_one_line_and_nothing_runs
+    - a_timeout_ends_every_descendant_even_one_that_ignores_it
+    - a_holder_that_cannot_renew_is_gone_before_its_lease
+  Once, at the fifth skip in a row:
+    - a_frozen_solo_guard_without_its_watchdog_is_stuck_until_it_is_stopped
+    - a_stuck_job_is_mailed_about_once_and_shows_everywhere
+    - one_host_reports_a_stuck_job_once
+  Each outcome. A launch with nothing due:
+    - each_solo_launch_leaves_a_syslog_line_a_history_and_metrics
+    - a_fleet_jobs_state_is_the_same_from_any_host
+    - a_job_runs_at_its_time_in_its_own_zone_and_other_launches_leave_no_trace
+  When you ask, until the next run:
+    - missed_holds_until_the_next_run_though_new_ticks_come
+    - cron_stopped_across_a_tick_shows_in_the_audit_and_run_now_makes_up_for_it
+  A stopped cron (as a warning):
+    - faults_in_other_peoples_lines_are_warnings
+  an ignored file, a missing guard or program:
+    - an_entry_that_cannot_run_is_an_error
+    - a_stock_host_raises_no_alarm_and_then_just_what_did_not_run_is_found
+  an account that PAM refuses, and on cronie a missing home:
+    - verification_fails_just_the_jobs_that_cron_does_not_start
+  at each run of the role:
+    - a_rollout_warns_first_and_stops_at_the_first_failed_verification
+  No success by the job's deadline:
+    - one_rule_fires_for_each_job_that_missed_and_for_no_other
+  Each run's start and end, a stuck job, and a launch that could not start its job:
+    - a_run_pings_its_start_and_its_exit_code
+    - a_skip_sends_nothing_until_the_job_is_stuck
+    - a_taken_port_is_a_failure
+    - a_redis_that_stays_down_is_a_failure
+  once the holder is an hour old:
+    - skips_that_cannot_be_counted_are_reported_once_the_holder_is_an_hour_old
+
+What goes unnoticed:
+  The guard adds no message:
+    - a_plain_solo_job_runs_at_every_launch_and_its_guard_prints_nothing_of_a_failure
+  Each run starts the count of skips again:
+    - each_solo_launch_leaves_a_syslog_line_a_history_and_metrics
+  "`missed` is over":
+    - missed_holds_until_the_next_run_though_new_ticks_come
+  A line is deleted by hand:
+    - a_line_that_is_deleted_by_hand_leaves_only_its_metrics
+  It has no tick and no deadline:
+    - one_rule_fires_for_each_job_that_missed_and_for_no_other
+
+A crash never needs a person:
+  A port is free as soon as its holders are gone:
+    - the_job_is_gone_before_the_lock_of_a_killed_guard_passes_on
+  a lease ends by itself:
+    - a_crashed_holder_needs_no_person_and_is_recorded
+  a per-minute job runs again within two ticks:
+    - timeout_and_lease_follow_the_schedule
+    - the_guards_pass_a_short_campaign
+  of an hour at most:
+    - timeout_and_lease_follow_the_schedule
+  a job that hangs:
+    - a_stuck_job_is_mailed_about_once_and_shows_everywhere
+    - pause_run_stop_and_resume
+  a solo guard that is frozen:
+    - a_frozen_solo_guard_without_its_watchdog_is_stuck_until_it_is_stopped
+
+Guarding does no harm:
+  keeps its command, environment, streams and exit code:
+    - a_job_does_what_it_does_in_a_shell
+    - adopted_lines_do_what_they_did_and_restoring_gives_back_their_bytes
+    - the_job_has_the_callers_environment_and_signal_settings
+    - the_job_has_the_callers_streams_and_its_exit_code_is_passed_on
+  A full disk does not stop it, nor does keeping its output:
+    - a_full_or_read_only_disk_never_stops_a_job
+    - a_full_disk_costs_only_the_kept_output
+    - the_job_writes_on_while_guard_and_watchdog_are_frozen
+  a ping never delays it:
+    - a_silent_monitor_holds_up_neither_the_job_nor_its_lock_nor_its_caller
+  does not start until its claim is on disk:
+    - a_claim_that_cannot_be_stored_leaves_the_tick_for_later
+  keeps the lock, unless it has `release_on_exit`:
+    - a_managed_lock_lasts_until_the_group_is_empty_but_not_for_a_daemon
+    - with_release_on_exit_each_tick_starts_a_worker_that_lives_on
+  Adoption leaves those that it recognises, and `cron_guarded` warns of them:
+    - a_script_that_finds_its_guard_is_left_warned_of_and_found
+  keeps every byte that is not ours:
+    - foreign_lines_survive_any_edit
+    - odd_lines_keep_their_bytes_and_no_password_shows
+    - a_table_that_the_task_has_no_business_in_is_not_even_given_its_final_newline
+  A refused task changes no table:
+    - one_bad_job_leaves_the_host_untouched
+    - a_table_that_crontab_refuses_undoes_the_others
+  each table is the old one or the new one:
+    - killed_at_any_write
+    - a_full_disk
+  Tasks of one user take turns:
+    - thirty_parallel_writers_give_thirty_entries_on_thirty_ports
+  is noticed up to the moment before the write:
+    - an_edit_that_comes_while_a_task_writes_is_kept_and_the_task_is_undone
+
+What is not known is never called fine:
+  its state is `unknown`:
+    - a_redis_that_hangs_leaves_only_fleet_jobs_unknown
+    - what_cannot_be_read_is_unknown
+  A table that cannot be read is a warning:
+    - faults_in_other_peoples_lines_are_warnings
+  a host that the audit cannot reach is an error:
+    - a_single_host_and_an_unreachable_one
+  A task refuses a cron whose rules it does not know:
+    - a_cron_that_we_cannot_account_for_is_refused
+  A history that is lost reads as no runs at all:
+    - history_is_bounded_keeps_the_last_success_and_survives_damage
+
+Privilege:
+  Root does not write behind a folder or link:
+    - root_does_not_write_behind_a_users_folder_or_link
+  reads a history only if it is a plain file:
+    - a_history_that_its_user_swapped_is_not_read
+  only as that user:
+    - a_program_in_a_users_line_is_never_run_as_root
+  No user can forge or block:
+    - another_user_can_neither_forge_nor_block
+    - a_users_line_cannot_make_root_delete_anothers_metrics
+  readable by root and the group `cronlock`:
+    - only_root_and_the_jobs_users_can_read_the_password
+  is kept from the job's environment:
+    - any_text_can_be_a_key_or_a_password_and_the_job_never_sees_the_password
+  Kept output and ping URLs are readable by the job's user and root alone:
+    - what_cron_mails_what_is_kept_and_what_the_monitor_hears
+    - the_file_follows_the_option
+  The first stops the job, with a message:
+    - a_named_job_says_at_once_that_a_stranger_has_its_port
+  second fails verification:
+    - a_collision_with_a_line_in_any_table_fails_and_names_both
+  Root's jobs can pin a port below 1024:
+    - 1024_is_the_lowest_port_for_a_user_and_the_lowest_that_is_assigned
+  The task then warns:
+    - a_link_planted_in_a_shared_metrics_folder_is_not_followed
+  what looks like a password hidden:
+    - redis_is_not_told_the_secrets_in_a_command
+    - odd_lines_keep_their_bytes_and_no_password_shows

@@ -1,0 +1,15 @@
+import pytest
+
+from lab.redis_servers import RedisServer
+from lease.timed_redis import TimedRedis
+
+
+@pytest.fixture(scope="session")
+def client():
+    with RedisServer() as server:
+        yield server.client
+
+
+@pytest.fixture
+def redis(client):
+    return TimedRedis(client)

@@ -1,0 +1,71 @@
+"""The promises of the lease, under random faults. __main__.py is the long mode."""
+
+from collections import Counter
+
+import pytest
+
+from lease import timed_redis
+from lease.catch_up_model import CatchingUpFleet
+from lease.model import Fleet
+from lease.walks import BrokenPromise, explore
+
+pytestmark = pytest.mark.redis
+SEED = 1
+LAUNCHES = 1000
+CASES = {
+    Fleet: ["granted", "held", "claimed", "grace", "settling", "renewed", "revoked", "runs of the original"],
+    CatchingUpFleet: [
+        "late starts",
+        "unproven",
+        "runs with --missed",
+        "tick_waits",
+        "retries",
+        "reruns",
+        "given_up",
+        "starts after a wait",
+        "ticks taken from a waiter",
+        "restarts with proof",
+    ],
+}
+# The Lua that is replaced, what takes its place, and what the model must say.
+BREAKAGES = {
+    "no wait after lost data": ("if wait > 0 then", "if false then", "overlap"),
+    "no proof is needed": ("if needs_proof and not has_proof(request.tick)", "if false", "without proof|twice"),
+    "proof outlasts a snapshot": ("== incarnation() or has_survived", "~= ''", "without proof|twice"),
+    "proof outlasts no restart": (" or has_survived", "", "would be lost|by hand would double"),
+    "a waiter keeps its tick": ("save({unstarted = request.token})", "", "would be lost"),
+    "a start is not noted": ("if not request.is_unstarted then", "if false then", "double|twice|rise"),
+    "a tick is not given back": ("save({ticks = others:sub(2)})", "", "would be lost"),
+    "an ended tick stays open": ("if is_loss and not is_given_up then", "if true then", "not lost runs again"),
+    "a retry is not noted": ("save({open_attempt = request.attempt})", "", "attempt does not rise"),
+}
+
+
+@pytest.mark.parametrize("fleet", CASES)
+def test_the_promises_hold_in_any_order_of_events(client, fleet):
+    tally = Counter()
+    explore([fleet], client, SEED, LAUNCHES, tally)
+    assert [case for case in CASES[fleet] if not tally[case]] == []
+
+
+def test_a_grant_from_while_a_claim_was_lost_stands_though_its_reply_comes_after_the_claim_is_back(client):
+    fleet = Fleet(client, Counter())
+    fleet.configure(grace=-1)
+    fleet.next_tick_comes(fate="runs")
+    fleet.job_runs_until_its_last_moment()
+    fleet.redis_loses_keys((timed_redis.STATE,))
+    fleet.next_tick_comes(fate="runs")
+    fleet.job_ends(then="releases")
+    fleet.cron_launches(ticks_ahead=-1, is_reply_lost=True, gives_back=False)
+    fleet.release_arrives_late(pick=0)
+    fleet.ask_again(pick=0)
+    assert fleet.jobs() == fleet.launches[-1:]
+
+
+@pytest.mark.parametrize("name", BREAKAGES)
+def test_the_model_sees_a_broken_script(client, monkeypatch, name):
+    right, wrong, complaint = BREAKAGES[name]
+    text_of = timed_redis.text_of
+    monkeypatch.setattr(timed_redis, "text_of", lambda script: text_of(script).replace(right, wrong))
+    with pytest.raises(BrokenPromise, match=f"^.*({complaint})"):
+        explore([CatchingUpFleet], client, SEED, LAUNCHES, Counter())
