@@ -4,10 +4,24 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import applying, fleet, guards
+from benchmarks import applying, cronctl, fleet, launching, reporting, running, scale, takeover
 from lab import Lab
 
-PARTS = {"guards": guards.measure, "applying": applying.measure, "fleet": fleet.measure}
+PARTS = {
+    "solo": launching.measure_solo,
+    "cronlock": launching.measure_cronlock,
+    "nothing-due": launching.measure_nothing_due,
+    "output-and-ping": reporting.measure_launches,
+    "output-flow": reporting.measure_flow,
+    "running": running.measure,
+    "applying": applying.measure,
+    "cronctl": cronctl.measure,
+    "fleet": fleet.measure,
+    "takeover": takeover.measure,
+    "scale-solo": scale.measure_solo,
+    "scale-fleet": scale.measure_fleet,
+    "scale-adoption": scale.measure_adoption,
+}
 
 
 def main() -> None:
@@ -15,6 +29,8 @@ def main() -> None:
     parser.add_argument("--only", choices=PARTS, action="append")
     parser.add_argument("--original-solo", type=Path)
     parser.add_argument("--original-cronlock", type=Path)
+    parser.add_argument("--release", action="store_true", help="also time the cronlock of the first release")
+    parser.add_argument("--hosts", type=int, default=50, help="the size of the fleet; its targets are for 50")
     options = parser.parse_args()
     missed = False
     for name in options.only or PARTS:

@@ -27,12 +27,13 @@ class Figure:
 
 
 def median_seconds(
-    runs: Mapping[str, Callable[[], object]], rounds: int, reset: Callable[[], object]
+    runs: Mapping[str, Callable[[], object]], rounds: int, resets: Mapping[str, Callable[[], object]]
 ) -> dict[str, float]:
-    """Takes turns, so that a slow spell of the machine falls on all alike. `reset` is not timed."""
+    """Takes turns, so that a slow spell of the machine falls on all alike. A run's reset comes first, untimed."""
     samples: dict[str, list[float]] = {name: [] for name in runs}
     for name in list(runs) * rounds:
-        reset()
+        if name in resets:
+            resets[name]()
         began = time.perf_counter()
         runs[name]()
         samples[name].append(time.perf_counter() - began)

@@ -1,34 +1,38 @@
-"""What a rollout and an audit cost on fifty hosts."""
+"""What a rollout and an audit cost on a fleet."""
 
+import time
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.applying import jobs
+from benchmarks.applying import NEW_HOST, add_host, add_redis, changing_nothing, role_variables
 from benchmarks.figures import Figure, median_seconds
 from lab import Lab
 from support.playbooks import Playbooks
 
-HOSTS = 50
+MOST_TIMES_FACTS = {"first rollout": 3, "unchanged rollout": 2, "audit": 2}
 
 
 def measure(lab: Lab, folder: Path, options: Namespace) -> Iterator[Figure]:
-    lab.add_host("store").start_redis("--appendonly", "yes")
-    for number in range(HOSTS):
-        # A slow clock, so that cron is running but starts no job while we measure.
-        lab.add_host(f"web{number}", sshd=True).start_cron(speed=0.001, start_at="2026-01-01 00:00:01")
-    listed = [job | ({"guard": "cronlock"} if number < 10 else {}) for number, job in enumerate(jobs(100))]
-    playbooks = Playbooks(lab, folder)
-    facts = playbooks.prepared([{"hosts": "all", "tasks": []}])
-    facts()  # Opens the ssh connections.
-    rollout = playbooks.prepared("rollout", cronlock_jobs=listed, cronlock_redis_host="store")
+    add_redis(lab)
+    hosts = [add_host(lab, f"web{number}") for number in range(options.hosts)]
+
+    def renew_hosts() -> None:
+        for host in hosts:
+            host.run(f"{NEW_HOST}; groupdel cronlock || true")
+
+    playbooks = Playbooks(lab, folder, keep_payloads=False)
+    # Cron is held still here, so the audit would fail for any job that fell due.
+    far_hour = (time.localtime().tm_hour + 12) % 24
+    rollout = playbooks.prepared("rollout", **role_variables(), cronlock_job_defaults={"hour": far_hour})
     runs = {
-        "gathering facts": facts,
         "first rollout": rollout,
-        "audit": playbooks.prepared("audit"),
-        "second rollout": rollout,
+        "gathering facts": playbooks.prepared([{"hosts": "all", "tasks": []}]),
+        "unchanged rollout": changing_nothing(rollout),
     }
-    taken = median_seconds(runs, rounds=1, reset=lambda: None)
-    yield from (Figure(f"{HOSTS} hosts, 100 jobs each: {name}", value, "s") for name, value in taken.items())
-    for name, most in (("first rollout", 4), ("second rollout", 4), ("audit", 2)):
+    runs["gathering facts"]()  # Opens the ssh connections.
+    taken = median_seconds(runs, rounds=3, resets={"first rollout": renew_hosts})
+    taken |= median_seconds({"audit": playbooks.prepared("audit")}, rounds=1, resets={})
+    yield from (Figure(f"{len(hosts)} hosts, 100 jobs each: {name}", value, "s") for name, value in taken.items())
+    for name, most in MOST_TIMES_FACTS.items():
         yield Figure(f"{name} to gathering facts", taken[name] / taken["gathering facts"], "x", at_most=most)
