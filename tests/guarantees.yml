@@ -6,6 +6,7 @@ A guarded job never overlaps itself:
   A job is stopped before its lock can pass on:
     - the_job_is_gone_before_the_lock_of_a_killed_guard_passes_on
     - a_holder_that_cannot_renew_is_gone_before_its_lease
+    - a_stop_reads_no_strangers_process_so_a_crowded_host_cannot_delay_it
     - the_promises_hold_in_any_order_of_events
     - the_guards_pass_a_short_campaign
   sends TERM 6 s before its lease ends, and KILL 1 s before:

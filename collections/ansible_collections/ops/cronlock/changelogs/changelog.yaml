@@ -43,6 +43,8 @@ releases:
           name. In particular, a job of one ``job_set`` leaves another set's job of that name alone.
         - A network split no longer lets a job run on both sides. Hosts must now reach a majority of the sentinels, or
           set ``SENTINEL_MAJORITY=no``.
+        - On a host with thousands of processes, one that has left its job's process group no longer outlives a lease that
+          cannot be renewed.
         - A fleet job follows a ``TZ`` in cron's own environment, and its ``timeout=auto`` ends before the next tick
           however late it started. An unknown zone is an error.
         - Verification fails a job whose account or home keeps cron from starting it.

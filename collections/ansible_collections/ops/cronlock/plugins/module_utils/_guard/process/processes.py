@@ -6,6 +6,8 @@ import os
 
 from ..base import read_file
 
+CHILDREN = "children"  # Each thread has this file, if the kernel was built with CONFIG_PROC_CHILDREN.
+
 
 class Process:
     def __init__(self, pid: int) -> None:
@@ -56,6 +58,33 @@ def descendants(ancestor: int | None = None) -> list[Process]:
     for process in found:
         found.extend(children.pop(process.pid, ()))
     return [process for process in found if not process.ended]
+
+
+def descendants_quickly() -> list[Process]:
+    """The live processes below this one, in a time that does not grow with the host's other processes.
+
+    The kernel's lists can leave one out while others are ending, so an empty answer proves nothing.
+    """
+    if not os.path.exists(f"/proc/thread-self/{CHILDREN}"):
+        return descendants()
+    pids = _children_of(os.getpid())
+    for pid in pids:
+        pids.extend(_children_of(pid))
+    return [process for process in load(pids) if not process.ended]
+
+
+def _children_of(pid: int) -> list[int]:
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return []
+    children: list[int] = []
+    for thread in threads:
+        try:
+            children.extend(map(int, read_file(f"/proc/{pid}/task/{thread}/{CHILDREN}").split()))
+        except OSError:
+            continue
+    return children
 
 
 def send(pid: int, number: int) -> bool:

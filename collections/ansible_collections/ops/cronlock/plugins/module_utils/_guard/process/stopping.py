@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from ..base import clock, signal
-from .processes import descendants, send
+from .processes import descendants_quickly, send
 
 KILL_DELAY = 5.0
 SHORTEST_CHECK = 0.02
@@ -35,22 +35,27 @@ class Stop:
     def __init__(self, job_group: int | None) -> None:
         self._job_group = job_group
         self._kill_at = clock() + KILL_DELAY
-        self._signal_all(signal.SIGTERM, signal.SIGCONT)
+        # TERM is sent only once, so they are listed before it makes any of their parents end.
+        outsiders = self._outside_group()
+        for number in (signal.SIGTERM, signal.SIGCONT):
+            self._signal_group(number)
+            for pid in outsiders:
+                send(pid, number)
 
     def advance(self, kill_no_later_than: float) -> float:
-        """Kill what is left if it is time. Returns when to call again."""
+        """Kill what is left if it is time. Returns when to call again, which goes on until no child is left."""
         self._kill_at = min(self._kill_at, kill_no_later_than)
         if clock() < self._kill_at:
             return self._kill_at
-        self._signal_all(signal.SIGKILL)
+        # The group goes first and as one: that is instant, and no fork can outrun it.
+        self._signal_group(signal.SIGKILL)
+        for pid in self._outside_group():
+            send(pid, signal.SIGKILL)
         return next_check(self._kill_at)
 
-    def _signal_all(self, *numbers: int) -> None:
-        # The group goes first and as one: that is instant, and no fork can outrun it.
+    def _signal_group(self, number: int) -> None:
         if self._job_group is not None:
-            for number in numbers:
-                send(-self._job_group, number)
-        for process in descendants():
-            if process.group != self._job_group:
-                for number in numbers:
-                    send(process.pid, number)
+            send(-self._job_group, number)
+
+    def _outside_group(self) -> list[int]:
+        return [process.pid for process in descendants_quickly() if process.group != self._job_group]

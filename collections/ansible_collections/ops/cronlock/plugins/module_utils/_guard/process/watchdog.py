@@ -154,7 +154,8 @@ class Watchdog:
         return has_children
 
     def _group_has_live_member(self) -> bool:
-        if clock() < self._zombie_check_at:
+        # A stop waits for every child anyway, and its KILL must not wait while all the host's processes are read.
+        if self._stop is not None or clock() < self._zombie_check_at:
             return send(-self._leader, 0)
         # A zombie that some daemon never collects would keep the group, and so the lock, for ever.
         self._zombie_check_at = clock() + ZOMBIE_CHECK_INTERVAL
