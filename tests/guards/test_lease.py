@@ -10,7 +10,7 @@ from ansible_collections.ops.cronlock.plugins.module_utils._guard.locks.redis im
 
 from lab.redis_servers import FaultyProxy, RedisServer
 from lab.waiting import wait_for
-from support.guards import helper, is_alive, local_history, vanish, wait_until_gone
+from support.guards import is_alive, local_history, vanish, wait_until_gone
 
 pytestmark = pytest.mark.redis
 YEARLY = "--schedule=0 0 1 1 *"
@@ -159,7 +159,8 @@ def test_a_lock_that_vanishes_early_is_not_handed_to_a_newcomer(cronlock, proxy,
 def test_a_guard_stuck_in_a_call_still_stands_in_for_its_dead_watchdog_in_time(cronlock, proxy, redis, prefix):
     # With three addresses that hang, a renewal would last until after the lease.
     hosts = ",".join(f"{name}:{proxy.port}" for name in ("127.0.0.1", "127.1", "127.0.1"))
-    run = cronlock.start(first=f"trap '' TERM; {helper('daemon', 'setsid')}", host=hosts, lease=10)
+    work = "echo $$ >daemon; while [ ! -e finish ]; do touch worked; sleep 0.05; done"
+    run = cronlock.start(first=f"trap '' TERM; setsid sh -c '{work}' >/dev/null 2>&1 &", host=hosts, lease=10)
     daemon = run.announced("daemon")
     wait_for(lambda: redis.pttl(f"{prefix}job") < 9000, "the lease to age")
     wait_for(lambda: redis.pttl(f"{prefix}job") > 9000, "a renewal")
@@ -168,9 +169,12 @@ def test_a_guard_stuck_in_a_call_still_stands_in_for_its_dead_watchdog_in_time(c
     # Renewals begin with 8, 5 and 2 s left, and the watchdog would kill the job with 1 s left.
     wait_for(lambda: redis.pttl(f"{prefix}job") < 1800, "the last renewal to be under way")
     os.kill(run.watchdog, signal.SIGKILL)
-    assert redis.pttl(f"{prefix}job") > 1000, "the watchdog was killed too late: it may have stopped the job itself"
-    wait_for(lambda: not redis.exists(f"{prefix}job") or not is_alive(daemon), "the lease or the daemon to end")
-    assert not is_alive(daemon) and redis.exists(f"{prefix}job")
+    (seconds, microseconds), left = redis.pipeline().time().pttl(f"{prefix}job").execute()
+    assert left > 1000, "the watchdog was killed too late: it may have stopped the job itself"
+    lease_ends = seconds + microseconds / 1e6 + left / 1000
+    wait_until_gone(daemon)
+    # By the daemon's own mark, as a busy machine may not let this test look until the lease is over.
+    assert (run.folder / "worked").stat().st_mtime < lease_ends
 
 
 def test_a_crashed_holder_needs_no_person_and_is_recorded(cronlock, redis, prefix):
