@@ -191,7 +191,7 @@ def test_output_is_of_the_last_run_or_failure_or_says_why_there_is_none(host, mo
 
 def test_output_names_the_host_that_ran_a_fleet_job_last(fleet_host, store, modules, cronctl):
     for each in (modules, Modules(store)):
-        each.cronlock_config(settings={"host": "store", "grace": 0}, auth="hunter2")
+        each.cronlock_config(settings={"host": "store", "grace": -1}, auth="hunter2")
     job = {"name": "mailer", "job": "hostname", "guard": "cronlock", "output": "keep", "schedule": "@yearly"}
     modules.cron_guarded(**job)
     [elsewhere] = Modules(store).cron_guarded(**job)["jobs"]
