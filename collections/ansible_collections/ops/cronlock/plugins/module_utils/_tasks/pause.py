@@ -20,7 +20,6 @@ from .choice import Choice
 @dataclass(frozen=True)
 class Outcome:
     rows: list[Row]  # All that were chosen, as they were found.
-    changed: list[Row]  # Those of them that got a pause, or lost one.
     pauses: dict[Row, Sequence[Pause]]  # What each has now.
     tables: list[Table]  # All the host's, as they were found.
     changes: list[Change]
@@ -85,7 +84,7 @@ def _set_pauses(
             _check_cron_can_skip(change)
         if not check_mode:
             write_all(crontabs, changes)
-    return Outcome(rows, changed, pauses, tables, changes, tables_left_out(crontabs))
+    return Outcome(rows, pauses, tables, changes, tables_left_out(crontabs))
 
 
 def _check_cron_can_skip(change: Change) -> None:

@@ -53,8 +53,6 @@ class NotRenewed(Record):
     """Redis gave no verdict, so the lease stands until its deadlines."""
 
     error: RedisTrouble
-    # The sentinels can vouch for more of a lease even while the master is silent.
-    have_deadlines_moved: bool = False
 
 
 class Lease:
@@ -134,7 +132,7 @@ class Lease:
         return True
 
     def renew(self) -> Renewed | Revoked | Lost | NotRenewed:
-        term_at, kill_at = self.deadlines()
+        kill_at = self.deadlines()[1]
         # If the watchdog has died, the guard must be free in time to kill the job.
         deadline = min(clock() + QUICK_CALL, kill_at)
         try:
@@ -142,7 +140,7 @@ class Lease:
         except Unreachable as error:
             if self._settings.stops_on_loss:
                 self._replication.extend_while_master_is_silent(deadline)
-            return NotRenewed(error=error, have_deadlines_moved=self.deadlines() > (term_at, kill_at))
+            return NotRenewed(error=error)
         except RedisTrouble as error:
             return NotRenewed(error=error)
 
