@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from .._refusal import Failure
 from . import users
+from .memory import once_per_task
 
 
 class _Answer(NamedTuple):
@@ -22,6 +23,11 @@ class _Answer(NamedTuple):
 
 def owned_by_packages(paths: Iterable[str]) -> frozenset[str] | Failure:
     """Those of the files that a package owns, or that are links to such a file. A missing file is not among them."""
+    return _owned_among(frozenset(paths))
+
+
+@once_per_task  # An audit asks, and so does the adoption that it forecasts.
+def _owned_among(paths: frozenset[str]) -> frozenset[str] | Failure:
     targets = {path: os.path.realpath(path) for path in paths if os.path.exists(path)}
     if not targets:
         return frozenset()
