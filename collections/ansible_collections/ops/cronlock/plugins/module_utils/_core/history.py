@@ -115,6 +115,11 @@ def latest(runs: list[Run], outcomes: tuple[Outcome, ...]) -> Run | None:
     return next((run for run in reversed(runs) if run.outcome in outcomes), None)
 
 
+def last_run(runs: list[Run]) -> Run | None:
+    """The last launch that started the job, or that its port or Redis kept from starting it."""
+    return latest(runs, (*STARTED_THE_JOB, PORT_TAKEN, REDIS_DOWN))
+
+
 def skips_in_a_row(runs: list[Run]) -> int:
     return runs[-1].count if runs and runs[-1].outcome == SKIPPED else 0
 

@@ -127,7 +127,7 @@ def _while_held(job: Job, holding: Holding, now: float) -> Status:
 
 def _by_last_run(facts: Facts) -> Status:
     runs = list(facts.runs)
-    last = history.latest(runs, (*history.STARTED_THE_JOB, history.PORT_TAKEN, history.REDIS_DOWN))
+    last = history.last_run(runs)
     # A skip has a note if another job kept it from running, which the job's own last run does not show.
     has_given_way = bool(runs) and runs[-1].outcome == history.SKIPPED and runs[-1].note
     skip = f"; its last launch was skipped: {runs[-1].note}" if has_given_way else ""

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.job import CRONLOCK, SOLO
 from .._core.text import printable
-from .._crontab.entry import variables_of
 from .._crontab.table import Row
 from .._refusal import Failure
 from . import launchers, users
@@ -120,7 +119,7 @@ def needs_named_redis(row: Row) -> bool:
 def _variables_on_line(row: Row) -> Variables:
     if row.entry:
         return row.entry.settings
-    return variables_of(word.value for word in row.calls[0].assignments)
+    return row.calls[0].settings
 
 
 def _why_unnamed(answer: dict[str, Any]) -> Failure | None:

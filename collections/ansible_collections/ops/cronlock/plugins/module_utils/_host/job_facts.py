@@ -14,12 +14,11 @@ from .._core.states import Facts, Holding, Vanished
 from .._crontab.faults import schedule_of
 from .._crontab.pauses import describe_pauses
 from .._crontab.table import Row
+from .._guard.cli.cronlock_exits import EXIT_ERROR
 from . import launchers, records, users
 from .caller import is_fleet_job
 from .fleet import KeyStatus
 from .probe import Held, Probe, Unknown
-
-_CRONLOCK_COULD_NOT_START = 201
 
 
 class FactFinder:
@@ -158,5 +157,5 @@ def _fleet_history(shared: list[history.Run], local: tuple[history.Run, ...]) ->
 
 
 def _never_reached_redis(run: history.Run) -> bool:
-    could_not_start = run.outcome == history.FAILED and run.exit_code == _CRONLOCK_COULD_NOT_START
+    could_not_start = run.outcome == history.FAILED and run.exit_code == EXIT_ERROR
     return could_not_start or run.outcome in (history.REDIS_DOWN, history.MISSED)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from .._crontab.table import ASSIGNMENT, Row, Table
+from .._crontab.table import ASSIGNMENT, MARKER, Row, Table
 
 # The comments with which a tool's block begins and ends.
 _BLOCKS = {
@@ -29,7 +29,7 @@ def rewriter_of(row: Row) -> str | None:
 def _writer_of_file(table: Table) -> str | None:
     """In a user's table these tools leave others' lines alone, whatever its header says."""
     for line in () if table.owner else table.lines:
-        if line.strip() and (not line.startswith("#") or line.startswith("#Ansible: ")):
+        if line.strip() and (not line.startswith("#") or line.startswith(MARKER)):
             break
         header = _FILE_HEADER.search(line)
         if header:

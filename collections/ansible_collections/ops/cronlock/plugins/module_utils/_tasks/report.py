@@ -61,8 +61,7 @@ class JobReport:
 
     @property
     def last_run(self) -> history.Run | None:
-        """The last launch that was not an ordinary skip."""
-        return history.latest(self.runs, (*history.STARTED_THE_JOB, history.PORT_TAKEN, history.REDIS_DOWN))
+        return history.last_run(self.runs)
 
     @property
     def last_success(self) -> history.Run | None:

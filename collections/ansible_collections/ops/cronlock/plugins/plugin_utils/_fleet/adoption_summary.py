@@ -11,7 +11,7 @@ from ...module_utils._core.text import printable
 from ...module_utils._crontab.table import CRON_D, SYSTEM_TABLE
 from ...module_utils._refusal import Failure
 from .hosts import Json
-from .wording import counted, named
+from .wording import counted, named, shortened
 
 _MOST_ENTRIES = 40  # Of one kind, for one set of hosts.
 _WIDEST_COMMAND = 100
@@ -83,9 +83,7 @@ def _subject(line: Json) -> str:
     """Without a line number or the spool's path, which differ between hosts that are alike."""
     is_in_file = line["file"] == SYSTEM_TABLE or line["file"].startswith(CRON_D)
     where = f"{line['user']} in {line['file']}" if is_in_file else line["user"]
-    command = line["command"]
-    if len(command) > _WIDEST_COMMAND:
-        command = f"{command[: _WIDEST_COMMAND - 3]}..."
+    command = shortened(line["command"], _WIDEST_COMMAND)
     return f"{where}  {line['schedule']}  {command}"
 
 

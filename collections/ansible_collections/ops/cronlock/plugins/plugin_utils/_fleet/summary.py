@@ -11,7 +11,7 @@ from .prospects import Forecast, SameCommand, candidates_headline
 from .report import Report
 from .rows import JobRow, count_states, rows_of
 from .verdict import verdict_of
-from .wording import counted, named, time_until
+from .wording import counted, named, shortened, time_until
 
 _MOST_PROBLEMS = 25
 _MOST_JOBS = 40
@@ -39,7 +39,7 @@ def _problem_lines(problems: Sequence[FleetProblem]) -> list[str]:
     lines = []
     for problem in problems[:_MOST_PROBLEMS]:
         line = f"{problem.severity.upper()} [{named(problem.hosts)}] {problem.message}"
-        lines.append(_shortened(line, _WIDEST_PROBLEM))
+        lines.append(shortened(line, _WIDEST_PROBLEM))
     if len(problems) > _MOST_PROBLEMS:
         lines.append(f"and {len(problems) - _MOST_PROBLEMS} more in the report")
     return lines
@@ -62,15 +62,15 @@ def _forecast_lines(forecast: Forecast | None) -> list[str]:
     lines = []
     for left in forecast.left:
         first, *others = left.commands
-        what = counted(len(left.lines), "line") if others else _shortened(first.command, _WIDEST_COMMAND)
-        lines.append(_shortened(f"leaves {what}: {left.reason}", _WIDEST_PROBLEM))
+        what = counted(len(left.lines), "line") if others else shortened(first.command, _WIDEST_COMMAND)
+        lines.append(shortened(f"leaves {what}: {left.reason}", _WIDEST_PROBLEM))
     return [f"{forecast.headline}.", *_first_few(lines)]
 
 
 def _candidate_lines(candidates: Sequence[SameCommand]) -> list[str]:
     if not candidates:
         return []
-    lines = [f"[{named(each.hosts)}] {_shortened(each.command, _WIDEST_COMMAND)}" for each in candidates]
+    lines = [f"[{named(each.hosts)}] {shortened(each.command, _WIDEST_COMMAND)}" for each in candidates]
     return [f"{candidates_headline(candidates)}. Where one run would do, use guard: cronlock.", *_first_few(lines)]
 
 
@@ -92,11 +92,7 @@ def _cells(row: JobRow, now: float) -> list[str]:
         brief_duration(started[-1].duration) if started else "",
         time_until(row.next_run, now) if row.next_run else "",
     ]
-    return [_shortened(cell, _WIDEST_CELL) for cell in cells]
-
-
-def _shortened(text: str, width: int) -> str:
-    return text if len(text) <= width else f"{text[: width - 3]}..."
+    return [shortened(cell, _WIDEST_CELL) for cell in cells]
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -21,6 +21,10 @@ def counted(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
 def moment(iso: str) -> str:
     """2026-03-01T08:00:00Z as 2026-03-01 08:00."""
     return iso[:16].replace("T", " ")
