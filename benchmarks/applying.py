@@ -67,6 +67,8 @@ def _modules(host: Host, playbooks: Playbooks) -> Iterator[Figure]:
     loop = _play_of(playbooks, {**cron, "loop": jobs(100)})
     runs = {
         "one ping": _play_of(playbooks, PING),
+        # What Ansible itself takes to read the list and pass it on.
+        "one ping that is given 1,000 jobs": _play_of(playbooks, {"ansible.builtin.ping": {"data": jobs(1000)}}),
         "100 jobs": _play_of(playbooks, {"ops.cronlock.cron_guarded": {"jobs": jobs(100)}}),
         "1,000 jobs": _play_of(playbooks, {"ops.cronlock.cron_guarded": {"jobs": jobs(1000)}}),
     }
