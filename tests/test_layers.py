@@ -29,7 +29,7 @@ MAY_IMPORT = {
     "_export": [*PURE, "_fleet"],
     "_discreet": ["ansible", "_plan"],
     "modules": ["ansible", "_discreet", "_python", "_plan", "_tasks", "_ctl"],
-    "_packing": [],
+    "_packing": ["ansible", "_ctl"],
     "_cronctl": ["_ctl", "_host"],
     "action": ["ansible", "_packing", "_cronctl", *PURE, "_fleet", "_export"],
     "lookup": ["ansible", *PURE, "_fleet"],

@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import re
 import shutil
 import subprocess
 import sys
@@ -18,7 +19,7 @@ from ansible_collections.ops.cronlock.plugins.module_utils._host.launchers impor
 from ansible_collections.ops.cronlock.plugins.module_utils._host.memory import forget_earlier_tasks
 from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
 
-from support import COLLECTION, ROOT
+from support import COLLECTION, COLLECTIONS, ROOT
 from support.modules import MODULE_ENV, PACKAGE, module_input
 from support.playbooks import ansible
 
@@ -40,6 +41,24 @@ def test_a_source_that_cannot_be_read_is_never_shipped(monkeypatch):
     with pytest.raises(Refusal, match=r"cannot read the source of .*module_utils"):
         sources.__wrapped__()
     forget_earlier_tasks()
+
+
+def files_sent(collections, folder):
+    """For each module with an action that packs it quickly. A bad option keeps it from looking at this machine."""
+    names = ["cron_guarded", "cron_guarded_info", "cronlock_host"]
+    tasks = [{f"ops.cronlock.{name}": {"nonsense": True}, "ignore_errors": True} for name in names]
+    (folder / "play.yml").write_text(yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}]))
+    env = {"ANSIBLE_COLLECTIONS_PATH": str(collections), "ANSIBLE_PIPELINING": "true"}
+    output = ansible("ansible-playbook", "-vvvvv", "play.yml", cwd=folder, env=env).stdout
+    return [sorted(re.findall(r"Including module_utils file (.*)", task)) for task in output.split("\nTASK [")[1:]]
+
+
+def test_quick_packing_sends_the_files_that_ansible_would_send_by_itself(tmp_path):
+    without_actions = shutil.ignore_patterns("action", "__pycache__")
+    shutil.copytree(COLLECTION, tmp_path / "plain/ansible_collections/ops/cronlock", ignore=without_actions)
+    expected = files_sent(tmp_path / "plain", tmp_path)
+    assert [len(files) > 100 for files in expected] == [True, True, True]
+    assert files_sent(COLLECTIONS, tmp_path) == expected
 
 
 def test_the_revision_rises_when_the_guards_learn_a_word():

@@ -7,10 +7,10 @@ from typing import Any
 
 from ansible.plugins.action.normal import ActionModule as RunModule
 
-from ..plugin_utils._packing import collector_paused
+from ..plugin_utils._packing import quick_packing
 
 
 class ActionModule(RunModule):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        with collector_paused():
+        with quick_packing():
             return dict(super().run(tmp, task_vars))

@@ -8,11 +8,14 @@ from typing import Any
 
 from ansible.plugins.action.normal import ActionModule as RunModule
 
+from ..plugin_utils._packing import quick_packing
+
 
 class ActionModule(RunModule):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         sent = time.time()
-        result = dict(super().run(tmp, task_vars))
+        with quick_packing():
+            result = dict(super().run(tmp, task_vars))
         received = time.time()
         if "host" in result:
             # The module began after it was sent, and ended before its result was received.

@@ -8,7 +8,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..plugin_utils._fleet.job_lists import is_omitted
-from ..plugin_utils._packing import collector_paused
+from ..plugin_utils._packing import quick_packing
 
 PASSWORD_VARIABLES = {"auth": "cronlock_redis_password", "sentinel_auth": "cronlock_redis_sentinel_password"}
 # Under these names, module_defaults reach cron_guarded. The later wins.
@@ -24,7 +24,7 @@ class ActionModule(ActionBase):
         # They are not among the task's arguments, as callbacks see those, and may log them.
         if isinstance(options.get("config"), dict):
             options["config"] = {**self._passwords(task_vars or {}), **options["config"]}
-        with collector_paused():
+        with quick_packing():
             return dict(self._execute_module(module_args=options, task_vars=task_vars))
 
     def _passwords(self, variables: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..plugin_utils._cronctl import command_for_lines, lines_in
+from ..plugin_utils._packing import quick_packing
 
 
 class ActionModule(ActionBase):
@@ -19,4 +20,7 @@ class ActionModule(ActionBase):
         self.validate_argument_spec({})
         asked = self._low_level_execute_command(command_for_lines())
         lines = lines_in(asked["stdout"]) if asked["rc"] == 0 else None
-        return lines or dict(self._execute_module(task_vars=task_vars))
+        if lines:
+            return lines
+        with quick_packing():
+            return dict(self._execute_module(task_vars=task_vars))

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from .._host.guard_source import is_package, source_of
 
-_MODULE_UTILS = __name__.rsplit(".", 2)[0]
+MODULE_UTILS = __name__.rsplit(".", 2)[0]
 # Parsing only these is much quicker than parsing whole files.
 _RELATIVE_IMPORT = re.compile(r"^ *(from \.[\w.]* import (?:\([^)]*\)|.*))", re.MULTILINE)
 
@@ -22,8 +22,8 @@ def _import_cronctl() -> None:
 def sources() -> dict[str, str]:
     """The text of each file, by its path in the installed package."""
     found = {"__init__.py": ""}
-    seen = {_MODULE_UTILS}
-    wanted = [f"{_MODULE_UTILS}._ctl.main"]
+    seen = {MODULE_UTILS}
+    wanted = [f"{MODULE_UTILS}._ctl.main"]
     while wanted:
         name = wanted.pop()
         if name in seen:
@@ -37,11 +37,11 @@ def sources() -> dict[str, str]:
         else:
             text = source_of(parts)
             found["/".join(parts) + ".py"] = text
-            wanted += _imported_by(text, parent)
+            wanted += imported_by(text, parent)
     return found
 
 
-def _imported_by(text: str, package: str) -> Iterator[str]:
+def imported_by(text: str, package: str) -> Iterator[str]:
     for statement in ast.parse("\n".join(_RELATIVE_IMPORT.findall(text))).body:
         if isinstance(statement, ast.ImportFrom):
             origin = importlib.util.resolve_name("." * statement.level + (statement.module or ""), package)
@@ -52,4 +52,4 @@ def _imported_by(text: str, package: str) -> Iterator[str]:
 
 
 def _parts_of(name: str) -> list[str]:
-    return name[len(_MODULE_UTILS) :].split(".")[1:]
+    return name[len(MODULE_UTILS) :].split(".")[1:]
