@@ -58,7 +58,7 @@ pytest: $(VENV)/.requirements-dev packages
 
 # `pytest` uses the system's redis-py. These are the oldest that is supported, and the newest.
 # The files left out test what is built on a reply, which is the same whichever release has read it.
-ABOVE_REDIS_PY := alerts fleet_catch_up options_of_both supervisor ticks
+ABOVE_REDIS_PY := alerts fleet_catch_up options_of_both supervisor ticks where_promises_end
 redis-py-versions: $(VENV)/.requirements-dev packages
 	@set -e; for wanted in redis==3.5.3 redis; do \
 	  echo "cronlock on $$wanted"; folder="$(abspath $(VENV))/for-$$wanted"; \

@@ -1,6 +1,6 @@
 ---
 # The claims of docs/guarantees.md, under its headings: words of the page, and tests that fail if they are false.
-# Most limits have none, as they promise nothing. test_guarantees.py checks that the words and the tests still exist.
+# test_guarantees.py checks that the words and the tests exist, and that no row of a table or item of a list lacks one.
 
 A guarded job never overlaps itself:
   A job is stopped before its lock can pass on:
@@ -19,17 +19,27 @@ A guarded job never overlaps itself:
   A task refuses to change the lock of a job that is running:
     - a_running_job_keeps_its_lock_from_changes_and_from_newcomers
     - a_new_key_is_refused_while_another_host_runs_the_job
+  The first guarded run cannot see it:
+    - a_run_from_before_its_line_was_guarded_is_not_seen
+  The new name has a new lock:
+    - a_running_job_that_is_removed_and_added_under_another_name_starts_beside_itself
   Rename it with `replaces`:
     - a_renamed_job_keeps_its_port_and_stays_paused
   "`lock_children: true`, for a daemon that it starts":
     - a_managed_lock_lasts_until_the_group_is_empty_but_not_for_a_daemon
     - with_lock_children_a_daemon_keeps_the_lock
+  What it left in the background is not part of the run:
+    - with_release_on_exit_each_tick_starts_a_worker_that_lives_on
   The kernel kills the job's process group:
     - the_kernel_ends_the_job_when_guard_and_watchdog_are_killed_together
+  A process that left the group lives on:
+    - a_process_outside_the_group_outlives_a_guard_that_is_killed_with_its_watchdog
   the watchdog has another:
     - the_watchdog_does_not_answer_to_the_guards_name
   solo stays locked:
     - solo_stays_locked_for_a_process_that_its_user_may_not_signal
+  A lease that cannot be renewed passes on regardless:
+    - a_lease_passes_on_despite_a_process_that_its_user_may_not_signal
   the holder cannot reach it for the next 5 s:
     - after_a_loss_a_newcomer_waits_five_seconds
     - after_a_restart_the_holder_comes_before_a_newcomer
@@ -37,10 +47,26 @@ A guarded job never overlaps itself:
     - a_holder_whose_lock_is_taken_stops_and_leaves_it_alone
   until the holder takes its lease back:
     - a_holder_takes_back_what_redis_lost_with_its_tick_and_fence
+    - a_holder_that_is_cut_off_overlaps_the_next_run_until_it_hears
+  The lease ends that much sooner than the holder expects:
+    - a_leap_of_the_redis_clock_ends_the_lease_of_a_holder_that_is_cut_off
+  Redis evicts the lock while its holder is cut off:
+    - a_holder_that_is_cut_off_overlaps_the_next_run_until_it_hears
+  when a reset or the original cronlock comes:
+    - a_forgotten_holder_gives_way_to_the_original
+  Both sides may run the job:
+    - after_a_promotion_by_hand_both_sides_run_unless_a_replica_must_confirm
+  Every lock is new, and nothing refuses that:
+    - another_prefix_is_not_refused_and_gives_a_running_job_a_second_lock
   The lock is free after 10 s:
     - a_reset_leaves_the_holder_ten_seconds
+    - a_holder_that_is_cut_off_overlaps_the_next_run_until_it_hears
   The job outlives its lease, as asked:
     - on_loss_continue_lets_the_job_run_on
+  A stop must read them all:
+    - the_child_of_a_thread_is_found_on_any_kernel
+  On waking, the job runs until its guard notices:
+    - a_paused_machine_wakes_beside_the_next_run_which_has_the_higher_fence
   a number that rises with each run of a fleet job:
     - fences_rise_and_are_at_least_redis_time
     - a_fence_rises_when_the_state_is_lost
@@ -65,11 +91,21 @@ A tick never runs twice:
   "`catch_up` starts one late only with":
     - with_no_journal_a_tick_is_missed_and_that_is_said_once
     - without_proof_a_tick_is_missed_once_and_a_person_can_run_it
+  Redis loses the claim of a finished tick:
+    - a_restart_lets_a_finished_tick_run_again_unless_each_write_is_saved
+  is put back from a backup:
+    - a_journal_that_is_put_back_from_a_backup_is_false_proof
+  which asks for no proof:
+    - missed_repeats_a_tick_whose_records_are_lost
   The audit finds these:
     - the_odd_host_is_found
+  is later than its grace period:
+    - a_finished_tick_keeps_the_original_out_only_for_the_grace_period
   more than 1,000 ticks late, with `MAX_SKEW` off:
     - the_last_thousand_ticks_are_kept_in_any_order
     - a_host_too_far_off_exits_201_and_claims_nothing
+  while its claim cannot be written to disk:
+    - with_only_a_timezone_a_tick_whose_claim_cannot_be_stored_runs_at_each_launch
 
 Daylight saving:
   it runs once on both nights, on any cron:
@@ -78,7 +114,8 @@ Daylight saving:
     - under_cron_tz_only_a_job_with_timezone_or_catch_up_runs_once_when_clocks_change
   It runs once, at the jump:
     - a_fleet_job_runs_once_through_a_change_of_clocks
-  # The lab cannot fake the clock of busybox, which is linked statically.
+  or busybox crond:
+    - busybox_drops_a_time_that_is_skipped_and_starts_one_that_is_repeated
   cronie under `CRON_TZ`:
     - under_cron_tz_only_a_job_with_timezone_or_catch_up_runs_once_when_clocks_change
   and is shown as `missed`:
@@ -98,6 +135,8 @@ A tick that does not run is shown:
   It starts when it can:
     - a_tick_that_was_missed_runs_late_and_once
     - a_tick_starts_late_once_and_then_needs_no_redis
+  That of its last run, even `ok`:
+    - a_tick_that_overlapped_or_ran_elsewhere_is_not_missed
   The skip's record names the holder:
     - a_member_gives_up_at_its_next_tick_or_its_windows_end_and_names_the_holder
   It starts after `resume`:
@@ -149,12 +188,16 @@ What speaks, and when:
     - skips_that_cannot_be_counted_are_reported_once_the_holder_is_an_hour_old
 
 What goes unnoticed:
+  It counts as a success:
+    - a_pipe_whose_first_command_fails_counts_as_a_success
   The guard adds no message:
     - a_plain_solo_job_runs_at_every_launch_and_its_guard_prints_nothing_of_a_failure
   Each run starts the count of skips again:
     - each_solo_launch_leaves_a_syslog_line_a_history_and_metrics
   "`missed` is over":
     - missed_holds_until_the_next_run_though_new_ticks_come
+  so the alert cannot fire:
+    - no_alert_fires_for_a_host_that_is_no_longer_scraped
   A line is deleted by hand:
     - a_line_that_is_deleted_by_hand_leaves_only_its_metrics
   It has no tick and no deadline:
@@ -182,12 +225,18 @@ Guarding does no harm:
     - adopted_lines_do_what_they_did_and_restoring_gives_back_their_bytes
     - the_job_has_the_callers_environment_and_signal_settings
     - the_job_has_the_callers_streams_and_its_exit_code_is_passed_on
+  a process group of its own:
+    - the_job_leads_its_own_process_group
   A full disk does not stop it, nor does keeping its output:
     - a_full_or_read_only_disk_never_stops_a_job
     - a_full_disk_costs_only_the_kept_output
     - the_job_writes_on_while_guard_and_watchdog_are_frozen
   a ping never delays it:
     - a_silent_monitor_holds_up_neither_the_job_nor_its_lock_nor_its_caller
+  a fleet job does not start while Redis is down:
+    - an_unreachable_redis_is_201
+  is stopped if its lease runs out:
+    - a_holder_that_cannot_renew_is_gone_before_its_lease
   does not start until its claim is on disk:
     - a_claim_that_cannot_be_stored_leaves_the_tick_for_later
   keeps the lock, unless it has `release_on_exit`:
@@ -246,8 +295,16 @@ Privilege:
     - a_collision_with_a_line_in_any_table_fails_and_names_both
   Root's jobs can pin a port below 1024:
     - 1024_is_the_lowest_port_for_a_user_and_the_lowest_that_is_assigned
+  A user can forge their own records:
+    - a_user_can_forge_their_own_history
+  can take or reset any lock under the prefix:
+    - whoever_can_read_the_password_can_reset_roots_lock
   The task then warns:
     - a_link_planted_in_a_shared_metrics_folder_is_not_followed
+  Commands and `job_env` show in the process list:
+    - any_user_sees_a_jobs_command_and_variables_in_the_process_list
   what looks like a password hidden:
     - redis_is_not_told_the_secrets_in_a_command
     - odd_lines_keep_their_bytes_and_no_password_shows
+  other users' ports cannot be seen:
+    - only_root_can_avoid_the_port_of_another_users_line

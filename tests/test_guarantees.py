@@ -11,13 +11,28 @@ CLAIMS = yaml.safe_load((ROOT / "tests/guarantees.yml").read_text())
 
 def sections():
     _introduction, *parts = re.split(r"^##+ (.*)$", (ROOT / "docs/guarantees.md").read_text(), flags=re.M)
-    return {heading: " ".join(text.split()) for heading, text in zip(parts[::2], parts[1::2], strict=True)}
+    return dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+def on_one_line(text):
+    return " ".join(text.split())
+
+
+def rows_and_items(text):
+    without_table_headings = re.sub(r"^\|.*\n\|---.*\n", "", text, flags=re.M)
+    return map(on_one_line, re.findall(r"^(?:\|.*|- .*(?:\n  .*)*)", without_table_headings, re.M))
 
 
 def test_each_section_of_the_page_has_claims_and_still_makes_them():
-    page = sections()
+    page = {heading: on_one_line(text) for heading, text in sections().items()}
     assert list(page) == list(CLAIMS)
     assert [words for heading, claims in CLAIMS.items() for words in claims if words not in page[heading]] == []
+
+
+def test_each_row_and_item_of_the_page_is_held_by_a_test():
+    cases = [(case, CLAIMS[heading]) for heading, text in sections().items() for case in rows_and_items(text)]
+    assert len(cases) > 50
+    assert [case for case, claims in cases if not any(words in case for words in claims)] == []
 
 
 def test_each_test_that_holds_a_claim_exists():

@@ -74,11 +74,15 @@ class Host:
         return re.findall(r"^(cronlock_\w+)\{(.*)\} (\S+)$", text, re.MULTILINE)
 
 
-def check_with_promtool(folder, hosts, firing, alert="CronJobIsOverdue"):
+def check_with_promtool(folder, hosts, firing, alert="CronJobIsOverdue", scrapes=8):
+    """Scrapes are 5 minutes apart, and begin half an hour before NOW."""
     manual = (Path(__file__).parents[2] / "docs/operations.md").read_text()
     (folder / "rules.yml").write_text(re.search(r"## Alerts.*?```yaml\n(.*?)```", manual, re.DOTALL)[1])
     series = [
-        {"series": f'{name}{{{labels},instance="{number}"}}', "values": f"_x{NOW // 300 - 6} {float(value):f}+0x7"}
+        {
+            "series": f'{name}{{{labels},instance="{number}"}}',
+            "values": f"_x{NOW // 300 - 6} {float(value):f}+0x{scrapes - 1}",
+        }
         for number, host in enumerate(hosts)
         for name, labels, value in host.scrape()
     ]
@@ -117,6 +121,14 @@ def test_one_rule_fires_for_each_job_that_missed_and_for_no_other(tmp_path, serv
 
     overdue = [f"{name} {fate}" for name in ("minutely", "monthly") for fate in ("missed", "failed", "never started")]
     check_with_promtool(tmp_path, [a, b], [*overdue, "fleet missed"])
+
+
+@pytest.mark.redis
+def test_no_alert_fires_for_a_host_that_is_no_longer_scraped(tmp_path, server, prefix):
+    host = Host(tmp_path / "a", server, prefix)
+    host.apply("solo", "overdue", MINUTELY)
+    check_with_promtool(tmp_path, [host], ["overdue"])
+    check_with_promtool(tmp_path, [host], [], scrapes=4)
 
 
 @pytest.mark.redis

@@ -143,6 +143,22 @@ def test_a_read_only_or_full_disk_never_doubles_a_tick(host, modules, fault):
     assert [*during, launch(NOON + 600)] == expected
 
 
+def test_a_journal_that_is_put_back_from_a_backup_is_false_proof(billing):
+    backup = billing.journal.read_bytes()
+    assert billing.launch(NOON) == (NOON, 1)
+    billing.journal.write_bytes(backup)
+    assert billing.launch(NOON + 300) == (NOON, 1)
+
+
+def test_with_only_a_timezone_a_tick_whose_claim_cannot_be_stored_runs_at_each_launch(billing_with):
+    zoned = billing_with("-schedule=0 12 * * *", "-timezone=UTC", catch_up=0)
+    assert [zoned.launch(NOON), zoned.launch(NOON)] == [(NOON, 1), ()]
+    for record in (zoned.journal, zoned.journal.with_suffix(".history")):
+        record.unlink()
+        record.mkdir()
+    assert [zoned.launch(NOON + DAY), zoned.launch(NOON + DAY)] == [(NOON + DAY, 1), (NOON + DAY, 1)]
+
+
 def test_a_tick_waits_for_the_run_before_it_and_counts_one_skip(billing):
     run = billing.start(NOON)
     assert [billing.launch(NOON + DAY + late) for late in (0, 300)] == [(), ()]
@@ -233,6 +249,13 @@ def test_missed_runs_the_latest_tick_once(billing_with, catch_up):
 def test_missed_refuses_a_tick_that_cron_ran(billing_with, catch_up):
     billing = billing_with(catch_up=catch_up)
     assert billing.launch(NOON) and not billing.launch(NOON + HOUR, "--missed")
+
+
+def test_missed_repeats_a_tick_whose_records_are_lost(billing):
+    assert billing.launch(NOON) == (NOON, 1)
+    billing.journal.unlink()
+    billing.journal.with_suffix(".history").unlink()
+    assert [billing.launch(NOON + 300), billing.launch(NOON + 600, "--missed")] == [(), (NOON, 1)]
 
 
 def test_missed_leaves_cron_the_time_to_start_a_plain_job(billing_with):

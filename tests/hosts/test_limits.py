@@ -1,9 +1,11 @@
 """The cases at which docs/guarantees.md says that a promise ends, and what speaks up then."""
 
 import signal
+import time
 
 import pytest
 
+from chaos.clocks import FakedClock
 from lab.waiting import wait_for
 from support.modules import HOLD, Modules, command_of, crontab, guard_and_watchdog, hold, launch, set_crontab
 from support.times import epoch
@@ -38,6 +40,91 @@ def test_under_cron_tz_only_a_job_with_timezone_or_catch_up_runs_once_when_clock
     host.stop_cron()
     wait_for(lambda: host.run("pgrep -f -- '-nam[e]='", check=False).returncode, "the launches to end")
     assert {name: len(host.read(f"/shared/{name}")) for name in kinds} == expected
+
+
+@pytest.mark.parametrize(
+    ("offsets", "expected"),
+    [
+        (("0:00", "1:00"), {"plain": 0, "late": 1}),
+        # The time first came an hour ago, so a job with catch_up has no tick now.
+        (("1:00", "0:00"), {"plain": 1, "late": 0}),
+    ],
+    ids=["skipped", "repeated"],
+)
+def test_busybox_drops_a_time_that_is_skipped_and_starts_one_that_is_repeated(host, modules, offsets, expected):
+    """Its clock cannot be faked, so the host gets a zone whose clocks change within 85 s."""
+    host.use_busybox_crontab()
+    modules.cronlock_guards()
+    change = time.gmtime((time.time() + 85) // 60 * 60)
+    zone = f"Zone localtime {offsets[0]} - OLD {time.strftime('%Y %b %d %H:%Mu', change)}\n{offsets[1]} - NEW\n"
+    host.run("rm /etc/localtime; zic -b fat -d /etc -", input=zone)
+    kinds = {"plain": {}, "late": {"catch_up": "10m"}}
+    jobs = [{"name": name, "job": f"echo >>/shared/{name}", **options} for name, options in kinds.items()]
+    modules.cron_guarded(jobs=jobs, schedule=f"{change.tm_min} {change.tm_hour} * * *")
+    set_crontab(host, crontab(host) + "* * * * * date +%Z >/shared/zone\n")  # Last, so that it is started last.
+    host.start_cron(busybox=True)
+    wait_for(lambda: host.read("/shared/zone") == "NEW\n", "the clocks to change", timeout=120)
+    wait_for(lambda: host.run("pgrep -f -- '-nam[e]='", check=False).returncode, "the launches to end")
+    assert {name: len(host.read(f"/shared/{name}")) for name in kinds} == expected
+
+
+def test_a_run_from_before_its_line_was_guarded_is_not_seen(host, modules):
+    set_crontab(host, f"#Ansible: a\n@daily {HOLD}\n")
+    unguarded = host.spawn(HOLD)
+    first = wait_for(lambda: host.read("/shared/pid").strip(), "the unguarded run to start")
+    [job] = modules.cron_guarded(name="a", job=HOLD)["jobs"]
+    _, second = hold(host, job)
+    assert second != first and unguarded.poll() is None
+
+
+def test_a_running_job_that_is_removed_and_added_under_another_name_starts_beside_itself(host, modules):
+    [job] = modules.cron_guarded(name="old", job=HOLD)["jobs"]
+    first, _ = hold(host, job)
+    modules.cron_guarded(name="old", state="absent")
+    [job] = modules.cron_guarded(name="new", job=HOLD)["jobs"]
+    hold(host, job)
+    assert first.poll() is None
+
+
+def test_another_prefix_is_not_refused_and_gives_a_running_job_a_second_lock(fleet_host, modules):
+    [job] = modules.cron_guarded(name="a", guard="cronlock", job=HOLD)["jobs"]
+    first, _ = hold(fleet_host, job)
+    modules.cronlock_config(settings={"host": "store", "prefix": "other."}, auth="hunter2")
+    hold(fleet_host, job)
+    assert first.poll() is None
+
+
+def test_a_lease_passes_on_despite_a_process_that_its_user_may_not_signal(fleet_host, modules, store):
+    fleet_host.write("/srv/hold", HOLD)
+    command = "sudo setsid -f sh /srv/hold; sleep 60"
+    [job] = modules.cron_guarded(name="a", user="alice", guard="cronlock", lease=4, job=command)["jobs"]
+    _, pid = hold(fleet_host, job)
+    store.block(fleet_host)
+    lock_exists = ["redis-cli", "--no-auth-warning", "-a", "hunter2", "exists", f"cronlock.{job['key']}"]
+    assert store.run(lock_exists).stdout == "1\n"
+    wait_for(lambda: store.run(lock_exists).stdout == "0\n", "the lease to run out")
+    assert fleet_host.path(f"/proc/{pid}").exists()
+
+
+def test_a_leap_of_the_redis_clock_ends_the_lease_of_a_holder_that_is_cut_off(lab, host, modules):
+    store = lab.add_host("store")
+    clock = FakedClock(lab.shared, "redis")
+    store.start_redis(env=clock.environment(also_preloaded="libc.so.6"))
+    modules.cronlock_config(settings={"host": "store"})
+    [job] = modules.cron_guarded(name="a", guard="cronlock", lease="10m", job=HOLD)["jobs"]
+    process, _ = hold(host, job)
+    store.block(host)
+    seconds_left = ["redis-cli", "ttl", f"cronlock.{job['key']}"]
+    clock.step(300)
+    assert 0 < int(store.run(seconds_left).stdout) <= 300
+    clock.step(300)
+    assert int(store.run(seconds_left).stdout) < 0 and process.poll() is None
+
+
+def test_a_pipe_whose_first_command_fails_counts_as_a_success(host, modules):
+    [job] = modules.cron_guarded(name="a", job="false | gzip >/shared/dump.gz")["jobs"]
+    launch(host, job)
+    assert modules.cron_guarded_info()["jobs"][0]["state"] == "ok"
 
 
 @pytest.mark.parametrize("watchdog_signal", [signal.SIGSTOP, signal.SIGKILL], ids=["frozen", "killed"])

@@ -1,8 +1,10 @@
 """Root trusts nothing that a job's user controls, and users cannot touch each other's records."""
 
+import signal
+
 import pytest
 
-from support.modules import launch, set_crontab
+from support.modules import HOLD, Modules, hold, launch, set_crontab
 
 pytestmark = pytest.mark.hosts
 FORGED = "outcome=ran\texit_code=0\tstarted=1800000000.000\tended=1800000001.000\thost=x\tcount=1\n"
@@ -87,3 +89,31 @@ def test_only_root_and_the_jobs_users_can_read_the_password(fleet_host, modules)
     set_crontab(fleet_host, "@daily cronlock x\n", "bob")
     assert modules.cronlock_config(settings={"host": "store"}, auth="hunter2")["changed"]
     assert readers() == ["bob"]
+
+
+def test_a_user_can_forge_their_own_history(host, modules, job):
+    forged = FORGED.replace("host=x", "host=forged")
+    host.run("cat >$(ls /var/lib/cronlock/$(id -u)/*.history)", "alice", input=forged)
+    assert modules.cron_guarded_info()["jobs"][0]["last_run"]["host"] == "forged"
+
+
+def test_whoever_can_read_the_password_can_reset_roots_lock(fleet_host, modules):
+    [job] = modules.cron_guarded(name="a", guard="cronlock", job=HOLD)["jobs"]
+    process, _ = hold(fleet_host, job)
+    reset = ["cronlock", f"--key={job['key']}", "--reset"]
+    assert [fleet_host.run(reset, user, check=False).returncode for user in ("bob", "alice")] == [201, 200]
+    assert process.wait(30) == 128 + signal.SIGTERM
+
+
+def test_any_user_sees_a_jobs_command_and_variables_in_the_process_list(host, modules):
+    [job] = modules.cron_guarded(name="a", job=HOLD, job_env={"REGION": "north"})["jobs"]
+    hold(host, job)
+    processes = host.run("ps -eww -o args", "bob").stdout
+    assert "REGION=north" in processes and HOLD in processes
+
+
+def test_only_root_can_avoid_the_port_of_another_users_line(host, modules):
+    set_crontab(host, "@daily solo -port=30000 true\n", "bob")
+    options = {"name": "a", "job": "true", "user": "alice", "port": 30000}
+    assert "port 30000 is taken" in modules.refusal("cron_guarded", **options)
+    assert Modules(host, "alice").cron_guarded(**options)["jobs"][0]["port"] == 30000

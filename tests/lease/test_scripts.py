@@ -130,6 +130,15 @@ def test_a_tick_that_meets_the_original_counts_as_run(redis):
     assert [verdict_for(redis, tick) for tick in (60, 120, 180)] == ["claimed", "claimed", "granted"]
 
 
+def test_a_finished_tick_keeps_the_original_out_only_for_the_grace_period(redis):
+    """The original knows nothing of claims, and starts whenever it finds no lock."""
+    holder(redis, tick=60, grace=40).release()
+    redis.pass_time(39_000)
+    assert redis.client.exists(LOCK)
+    redis.pass_time(3_000)
+    assert not redis.client.exists(LOCK) and verdict_for(redis, tick=60) == "claimed"
+
+
 @pytest.mark.parametrize("lost", [[LOCK], KEYS], ids=["lock", "lock and state"])
 def test_a_forgotten_holder_gives_way_to_the_original(redis, lost):
     first = holder(redis)

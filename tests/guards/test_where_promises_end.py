@@ -1,0 +1,93 @@
+"""The cases of docs/guarantees.md in which a job does overlap or a tick does run twice, and what helps in each."""
+
+import ctypes
+import os
+import signal
+from contextlib import contextmanager
+
+import pytest
+
+from lab.redis_servers import FaultyProxy, RedisServer
+from lab.waiting import wait_for
+from support.guards import helper, is_alive, vanish, wait_until_gone
+
+pytestmark = pytest.mark.redis
+YEARLY = "--schedule=0 0 1 1 *"
+NOTE_FENCE = "echo $CRONLOCK_FENCE >fence"
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
+
+
+@contextmanager
+def paused(*pids):
+    """As with a whole machine, no signal or timer wakes them."""
+    libc = ctypes.CDLL(None, use_errno=True)
+
+    def trace(request, pid):
+        assert libc.ptrace(request, pid, None, None) == 0, os.strerror(ctypes.get_errno())
+
+    for pid in pids:
+        trace(PTRACE_SEIZE, pid)
+        trace(PTRACE_INTERRUPT, pid)
+        os.waitpid(pid, 0)
+    try:
+        yield
+    finally:
+        for pid in pids:
+            trace(PTRACE_DETACH, pid)
+
+
+def test_a_process_outside_the_group_outlives_a_guard_that_is_killed_with_its_watchdog(cronlock):
+    run = cronlock.start("--lock-children", first=helper("daemon", "setsid"), lease=4)
+    daemon = run.announced("daemon")
+    vanish(run.guard.pid)
+    wait_until_gone(run.job)
+    wait_for(lambda: cronlock.run("true").returncode == 0, "the next run")
+    assert is_alive(daemon)
+
+
+@pytest.mark.parametrize("fault", ["flush", "eviction", "reset"])
+def test_a_holder_that_is_cut_off_overlaps_the_next_run_until_it_hears(cronlock, server, prefix, fault):
+    with FaultyProxy(server.port) as proxy:
+        first = cronlock.start(first=NOTE_FENCE, port=proxy.port, lease=120)
+        proxy.refuse()
+        if fault == "flush":
+            server.client.delete(*server.client.keys(f"{prefix}*"))
+        elif fault == "eviction":
+            server.client.delete(f"{prefix}job")
+        else:
+            cronlock.run("--reset")
+            wait_for(lambda: not server.client.exists(f"{prefix}job"), "the reset to free the lock")
+        second = cronlock.start(first=NOTE_FENCE)
+        assert is_alive(first.job) and second.announced("fence") > first.announced("fence")
+        proxy.heal()
+        assert first.wait() == 128 + signal.SIGTERM and is_alive(second.job)
+
+
+def test_a_paused_machine_wakes_beside_the_next_run_which_has_the_higher_fence(cronlock, redis, prefix):
+    first = cronlock.start(first=NOTE_FENCE, lease=4)
+    with paused(first.watchdog, first.guard.pid, first.job):
+        wait_for(lambda: not redis.exists(f"{prefix}job"), "the lease to run out")
+        second = cronlock.start(first=NOTE_FENCE)
+        assert is_alive(first.job) and second.announced("fence") > first.announced("fence")
+    assert first.wait() == 128 + signal.SIGKILL and is_alive(second.job)
+
+
+@pytest.mark.parametrize(("min_replicas", "old_side_prints"), [(0, "ran\n"), (1, "")])
+def test_after_a_promotion_by_hand_both_sides_run_unless_a_replica_must_confirm(
+    cronlock_for, min_replicas, old_side_prints
+):
+    with RedisServer() as master, RedisServer("--replicaof", "127.0.0.1", master.port) as replica:
+        wait_for(lambda: replica.is_replica_of(master), "the replica to follow")
+        replica.client.execute_command("REPLICAOF", "NO", "ONE")
+        cronlock_for(port=replica.port).start()
+        old_side = cronlock_for(port=master.port, min_replicas=min_replicas, reconnect_attempts=0)
+        assert old_side.run("echo", "ran").stdout == old_side_prints
+
+
+@pytest.mark.parametrize(("saving", "second_prints"), [("no", "ran\n"), ("yes", "")], ids=["nothing saved", "aof"])
+def test_a_restart_lets_a_finished_tick_run_again_unless_each_write_is_saved(cronlock_for, saving, second_prints):
+    with RedisServer("--appendonly", saving, "--appendfsync", "always") as server:
+        cronlock = cronlock_for(port=server.port)
+        assert cronlock.run(YEARLY, "echo", "ran").stdout == "ran\n"
+        server.restart(empty=False)
+        assert cronlock.run(YEARLY, "echo", "ran").stdout == second_prints
