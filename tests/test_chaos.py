@@ -118,6 +118,13 @@ def test_a_lost_host_costs_one_lease():
     assert [ticks for _, ticks in Checker(launches, [], 60).recoveries()] == [2]
 
 
+def test_a_guard_and_a_watchdog_that_are_killed_in_turn_cost_one_lease():
+    launch = crashed("kill_guard")
+    assert found(launch, skipped(1), ran(2)) == ["missed_tick"]
+    launch.struck["kill_watchdog"] = launch.struck["kill_guard"]
+    assert found(launch, skipped(1), ran(2)) == []
+
+
 def test_a_killed_job_costs_no_lease():
     assert found(crashed("kill_job"), skipped(1), ran(2)) == ["missed_tick"]
 

@@ -16,13 +16,13 @@ from collections import Counter, defaultdict, namedtuple
 from dataclasses import replace
 from itertools import pairwise
 
+from chaos.records import leave_no_guard
+
 KINDS = (
     *("overlap", "group_overlap", "doubled_tick", "wrong_tick", "fence_fell"),
     *("missed_tick", "lost_tick", "missed_retry", "slow_recovery", "stuck", "guard_error"),
 )
 CRASHES = ("kill_guard", "kill_watchdog", "kill_guard_and_watchdog", "kill_job", "kill_by_name", "lose_host")
-# After these, no process is left to release the lease.
-CRASHES_WITHOUT_RELEASE = ("kill_guard_and_watchdog", "lose_host")
 MOST_TICKS_TO_RECOVER = 2
 SECONDS_TO_RELEASE = 2
 STATUSES_WITHOUT_A_RUN = {"solo": (0,), "cronlock": (200, 201)}
@@ -206,7 +206,8 @@ class Checker:
         lease = launch.job.lease_ticks * self._tick_seconds if launch.is_fleet else 0
         # A request that its sender gave up on can still arrive when the outage ends.
         unheard_until = [outage.end for outage in self._outages_of(launch)]
-        if unheard_until or not launch.run or any(kind in launch.struck for kind in CRASHES_WITHOUT_RELEASE):
+        cannot_release = "lose_host" in launch.struck or leave_no_guard(launch.struck)
+        if unheard_until or not launch.run or cannot_release:
             lease_end = max([launch.gone, *unheard_until]) + lease
             for setback in self._setbacks:
                 if launch.is_fleet and launch.began <= setback.at <= lease_end:

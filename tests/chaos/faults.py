@@ -5,13 +5,11 @@ import time
 from contextlib import ExitStack, contextmanager
 
 from chaos.jobs import clock_of
-from chaos.records import Outage, Setback, now
+from chaos.records import Outage, Setback, leave_no_guard, now
 from chaos.stores import FOLDER, ask
 from lab.waiting import wait_for
 
 LONGEST_START = 90
-KILLS_GUARD = {"kill_guard", "kill_by_name", "kill_guard_and_watchdog"}
-KILLS_WATCHDOG = {"kill_watchdog", "kill_guard_and_watchdog"}
 
 
 class Faults:
@@ -317,7 +315,9 @@ class Faults:
         with self._worker.tending:
             if not self._host.alive or self._guard <= 1:  # The run had ended before its guard was looked up.
                 return False
-            return self._host.run(["kill", "-s", name, "--", *map(str, pids)], check=False).returncode == 0
+            # Its exit code would call it a failure when an earlier fault has ended only one of them.
+            complaints = self._host.run(["kill", "-s", name, "--", *map(str, pids)], check=False).stderr
+            return len(complaints.splitlines()) < len(pids)
 
     def _kill(self, kind, *pids):
         with self._killing:
@@ -381,5 +381,4 @@ def _strike(launches, kind):
 
 def _would_leave_strays(launch, kind):
     """With both the guard and the watchdog dead, only the job's group is stopped. The docs say so."""
-    kinds = {kind, *launch.struck}
-    return "leaves_group" in launch.job.traits and bool(kinds & KILLS_GUARD and kinds & KILLS_WATCHDOG)
+    return "leaves_group" in launch.job.traits and leave_no_guard({kind, *launch.struck})

@@ -4,9 +4,17 @@ import math
 import time
 from dataclasses import dataclass, field
 
+KILLS_GUARD = {"kill_guard", "kill_by_name", "kill_guard_and_watchdog"}
+KILLS_WATCHDOG = {"kill_watchdog", "kill_guard_and_watchdog"}
+
 
 def now():
     return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+def leave_no_guard(faults):
+    """Whether they kill both the guard and its watchdog, at once or in turn."""
+    return not KILLS_GUARD.isdisjoint(faults) and not KILLS_WATCHDOG.isdisjoint(faults)
 
 
 @dataclass(frozen=True)
