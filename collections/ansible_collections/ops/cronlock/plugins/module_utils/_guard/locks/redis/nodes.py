@@ -7,6 +7,8 @@ behave alike from 3.5 on.
 from __future__ import annotations
 
 import os
+import socket
+import struct
 
 from ...._core.record import TYPE_CHECKING
 from ...base import signal
@@ -95,12 +97,20 @@ def _exchange_within(seconds: float, connection: Any, commands: list[Command]) -
     signal.signal(signal.SIGALRM, _raise_overdue)
     try:
         signal.setitimer(signal.ITIMER_REAL, max(seconds, 0.001))
+        connection.connect()
+        _drop_unsent_on_close(connection, True)
         for command in commands:
             connection.send_command(*command)
             reply = connection.read_response()
+        _drop_unsent_on_close(connection, False)  # So that the server sees an ordinary close, and not a reset.
         return reply
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def _drop_unsent_on_close(connection: Any, drops: bool) -> None:
+    """Else the kernel delivers a request after we gave up or died, and it takes a lock and a tick for nobody."""
+    connection._sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", drops, 0))
 
 
 def _raise_overdue(number: int, frame: object) -> NoReturn:
