@@ -1,7 +1,7 @@
 ---
 namespace: ops
 name: cronlock
-version: 1.1.0
+version: 1.1.1
 readme: README.md
 authors:
   - The ops.cronlock maintainers

@@ -52,3 +52,10 @@ releases:
         - Both guards run a job whose line closes a standard stream, and ``cronlock --lock-children`` needs no name.
         - A run's duration on its host leaves out the wait for a Redis that does not answer when the run ends.
         - A job has metrics from the moment it is applied. More kinds of secret are masked, in mail too.
+  1.1.1:
+    release_date: "2026-12-30"
+    changes:
+      release_summary: A fix for fleet jobs on a network that drops packets, and slightly quicker tasks.
+      bugfixes:
+        - A request that ``cronlock`` had given up on could reach Redis once the network was back. It then took the lock
+          for a lease, and used up a tick that nobody ran, so that it was not caught up either.

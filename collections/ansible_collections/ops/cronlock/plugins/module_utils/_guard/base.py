@@ -22,7 +22,7 @@ else:
 
 __all__ = ["signal", "socket"]
 
-VERSION = "1.1.0"
+VERSION = "1.1.1"
 NEVER = float("inf")
 LONGEST_POLL = 3600.0
 CRON_FACILITY = 9 << 3
