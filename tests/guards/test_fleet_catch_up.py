@@ -12,7 +12,15 @@ import pytest
 
 from lab.redis_servers import RedisServer
 from lab.waiting import wait_for
-from support.guards import children_of, clock_at, helper, install_guards, vanish, wait_until_gone
+from support.guards import (
+    children_of,
+    clock_at,
+    helper,
+    install_guards,
+    vanish,
+    wait_until_gone,
+    wait_with_guard_frozen,
+)
 
 pytestmark = pytest.mark.redis
 HOUR = 3600
@@ -158,10 +166,8 @@ def test_a_member_that_vanishes_after_its_start_keeps_its_tick(cronlock, cronloc
 def test_a_member_that_loses_its_lease_while_it_waits_gives_its_tick_back(cronlock, cronlock_for, server, dump):
     guard = installed(cronlock, "--lock-group=db", "--lease=3")
     member = waiting_member(guard, cronlock_for, server)
-    member.send_signal(signal.SIGSTOP)
-    wait_for(lambda: status(cronlock_for, server)["state"] == "free", "the lease to end")
+    wait_with_guard_frozen(member, lambda: status(cronlock_for, server)["state"] == "free", "the lease to end")
     dump.finish()
-    member.send_signal(signal.SIGCONT)
     member.wait(30)
     assert "lost its lock while it waited" in status(cronlock_for, server)["history"]
     assert not (guard.folder / "started").exists()

@@ -10,7 +10,7 @@ from ansible_collections.ops.cronlock.plugins.module_utils._guard.locks.redis im
 
 from lab.redis_servers import FaultyProxy, RedisServer
 from lab.waiting import wait_for
-from support.guards import is_alive, local_history, vanish, wait_until_gone
+from support.guards import is_alive, local_history, vanish, wait_until_gone, wait_with_guard_frozen
 
 pytestmark = pytest.mark.redis
 YEARLY = "--schedule=0 0 1 1 *"
@@ -72,12 +72,17 @@ def test_a_repeated_reset_does_not_stop_the_next_holder(cronlock, proxy, redis, 
 @pytest.mark.parametrize("fault", ["refused", "stalled", "guard frozen", "guard and watchdog frozen"])
 def test_a_holder_that_cannot_renew_is_gone_before_its_lease(cronlock, proxy, redis, prefix, fault):
     run = cronlock.start(first="trap 'touch warned' TERM", port=proxy.port, lease=8)
+
+    def either_has_ended():
+        return not redis.exists(f"{prefix}job") or not is_alive(run.job)
+
     if "frozen" in fault:
         run.guard.send_signal(signal.SIGSTOP)
         os.kill(run.watchdog, signal.SIGSTOP if "watchdog" in fault else 0)
+        wait_with_guard_frozen(run.guard, either_has_ended, "the lease or the job to end")
     else:
         proxy.refuse() if fault == "refused" else proxy.stall()
-    wait_for(lambda: not redis.exists(f"{prefix}job") or not is_alive(run.job), "the lease or the job to end")
+        wait_for(either_has_ended, "the lease or the job to end")
     assert not is_alive(run.job) and (run.folder / "warned").exists()
     proxy.heal()
     assert run.wait() == 137 and "lease was lost or could not be renewed" in run.errors

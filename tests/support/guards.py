@@ -95,6 +95,17 @@ def vanish(guard):
     wait_until_gone(*pids)
 
 
+def wait_with_guard_frozen(guard, condition, what):
+    """Freezing that process once would not do: its timer wakes it, and it renews if it runs before its watchdog."""
+
+    def freeze_and_look():
+        guard.send_signal(signal.SIGSTOP)
+        return condition()
+
+    wait_for(freeze_and_look, what)
+    guard.send_signal(signal.SIGCONT)
+
+
 class Run:
     """A guard whose job has announced its pid, and goes on until `finish` unless it is stopped."""
 
