@@ -59,3 +59,5 @@ releases:
       bugfixes:
         - A request that ``cronlock`` had given up on could reach Redis once the network was back. It then took the lock
           for a lease, and used up a tick that nobody ran, so that it was not caught up either.
+        - A fleet job with ``catch_up`` that lost its lease while it waited for its ``lock_group`` could use up its tick
+          without running, if the group came free at that moment.

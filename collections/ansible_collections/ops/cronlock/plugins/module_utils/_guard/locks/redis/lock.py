@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...._core import history
-from ...._core.journal import IN_BACKGROUND, Journal
+from ...._core.journal import IN_BACKGROUND, WAITING_FOR_GROUP, Journal
 from ...._core.keys import keys_of
 from ...._core.record import TYPE_CHECKING
 from ...._core.secrets import redacted_command
@@ -47,7 +47,9 @@ class RedisLock(LeasedLock):
         self._own_history = own_history
         # A job that runs on without its lease is not gone when that ends, so a rerun would double it.
         self._reruns = job.rerun_if_lost and due.tick is not None and settings.stops_on_loss
-        self._is_unstarted = bool(job.lock_group and job.catch_up and due.tick and settings.stops_on_loss)
+        self._passes_tick_on = bool(job.lock_group and job.catch_up and due.tick and settings.stops_on_loss)
+        self._is_unstarted = self._passes_tick_on
+        self._is_waiting_for_group = False
         request = new_request(settings, due.tick, job.name, redacted_command(argv)).replace(
             catches_up=bool(job.catch_up and due.tick),
             is_late=due.is_late,
@@ -74,6 +76,7 @@ class RedisLock(LeasedLock):
         return Granted(tick=due.tick, attempt=reply.attempt, fence=reply.fence)
 
     def announce(self, phase: Phase, attempt: int) -> None:
+        self._is_waiting_for_group = phase == WAITING_FOR_GROUP
         self._lease.announce(phase, attempt)
         if self.standing.renew_at != NEVER:
             self.standing = self.standing.replace(renew_at=clock())
@@ -85,7 +88,8 @@ class RedisLock(LeasedLock):
         return not self._is_unstarted
 
     def release(self, outcome: Outcome, exit_code: int, attempts: int = 1) -> None:
-        if self._is_unstarted and outcome == history.LOCK_LOST:
+        # Even if Redis was told of the start: the watchdog may have ended the wait just before that.
+        if self._passes_tick_on and self._is_waiting_for_group and outcome == history.LOCK_LOST:
             self.give_back("it lost its lock while it waited for its group")
             return
         if not self._may_run_again_after(outcome):
