@@ -12,15 +12,7 @@ import pytest
 
 from lab.redis_servers import RedisServer
 from lab.waiting import wait_for
-from support.guards import (
-    children_of,
-    clock_at,
-    helper,
-    install_guards,
-    vanish,
-    wait_until_gone,
-    wait_with_guard_frozen,
-)
+from support.guards import children_of, clock_at, helper, install_guards, paused, vanish, wait_until_gone
 
 pytestmark = pytest.mark.redis
 HOUR = 3600
@@ -163,12 +155,18 @@ def test_a_member_that_vanishes_after_its_start_keeps_its_tick(cronlock, cronloc
     assert guard.run(*SHOW, **clock_at(LATE + 300)).stdout == ""
 
 
-def test_a_member_that_loses_its_lease_while_it_waits_gives_its_tick_back(cronlock, cronlock_for, server, dump):
+@pytest.mark.parametrize("group_on_waking", ["held", "free"])
+def test_a_member_that_loses_its_lease_while_it_waits_gives_its_tick_back(
+    cronlock, cronlock_for, server, dump, group_on_waking
+):
     guard = installed(cronlock, "--lock-group=db", "--lease=3")
     member = waiting_member(guard, cronlock_for, server)
-    wait_with_guard_frozen(member, lambda: status(cronlock_for, server)["state"] == "free", "the lease to end")
-    dump.finish()
+    with paused(member.pid):
+        wait_for(lambda: status(cronlock_for, server)["state"] == "free", "the lease to end")
+        if group_on_waking == "free":
+            dump.finish()
     member.wait(30)
+    dump.finish()
     assert "lost its lock while it waited" in status(cronlock_for, server)["history"]
     assert not (guard.folder / "started").exists()
     assert guard.run(*SHOW, **clock_at(LATE + 300)).stdout == f"{TICK} 1\n"

@@ -10,7 +10,7 @@ from ansible_collections.ops.cronlock.plugins.module_utils._guard.locks.redis im
 
 from lab.redis_servers import FaultyProxy, RedisServer
 from lab.waiting import wait_for
-from support.guards import is_alive, local_history, vanish, wait_until_gone, wait_with_guard_frozen
+from support.guards import is_alive, local_history, paused, vanish, wait_until_gone
 
 pytestmark = pytest.mark.redis
 YEARLY = "--schedule=0 0 1 1 *"
@@ -77,9 +77,10 @@ def test_a_holder_that_cannot_renew_is_gone_before_its_lease(cronlock, proxy, re
         return not redis.exists(f"{prefix}job") or not is_alive(run.job)
 
     if "frozen" in fault:
-        run.guard.send_signal(signal.SIGSTOP)
-        os.kill(run.watchdog, signal.SIGSTOP if "watchdog" in fault else 0)
-        wait_with_guard_frozen(run.guard, either_has_ended, "the lease or the job to end")
+        with paused(run.guard.pid):
+            run.guard.send_signal(signal.SIGSTOP)  # So that it still needs waking after the pause.
+            os.kill(run.watchdog, signal.SIGSTOP if "watchdog" in fault else 0)
+            wait_for(either_has_ended, "the lease or the job to end")
     else:
         proxy.refuse() if fault == "refused" else proxy.stall()
         wait_for(either_has_ended, "the lease or the job to end")

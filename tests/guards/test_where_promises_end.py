@@ -1,39 +1,16 @@
 """The cases of docs/guarantees.md in which a job does overlap or a tick does run twice, and what helps in each."""
 
-import ctypes
-import os
 import signal
-from contextlib import contextmanager
 
 import pytest
 
 from lab.redis_servers import FaultyProxy, RedisServer
 from lab.waiting import wait_for
-from support.guards import helper, is_alive, vanish, wait_until_gone
+from support.guards import helper, is_alive, paused, vanish, wait_until_gone
 
 pytestmark = pytest.mark.redis
 YEARLY = "--schedule=0 0 1 1 *"
 NOTE_FENCE = "echo $CRONLOCK_FENCE >fence"
-PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
-
-
-@contextmanager
-def paused(*pids):
-    """As with a whole machine, no signal or timer wakes them."""
-    libc = ctypes.CDLL(None, use_errno=True)
-
-    def trace(request, pid):
-        assert libc.ptrace(request, pid, None, None) == 0, os.strerror(ctypes.get_errno())
-
-    for pid in pids:
-        trace(PTRACE_SEIZE, pid)
-        trace(PTRACE_INTERRUPT, pid)
-        os.waitpid(pid, 0)
-    try:
-        yield
-    finally:
-        for pid in pids:
-            trace(PTRACE_DETACH, pid)
 
 
 def test_a_process_outside_the_group_outlives_a_guard_that_is_killed_with_its_watchdog(cronlock):
@@ -64,11 +41,14 @@ def test_a_holder_that_is_cut_off_overlaps_the_next_run_until_it_hears(cronlock,
 
 
 def test_a_paused_machine_wakes_beside_the_next_run_which_has_the_higher_fence(cronlock, redis, prefix):
-    first = cronlock.start(first=NOTE_FENCE, lease=4)
-    with paused(first.watchdog, first.guard.pid, first.job):
-        wait_for(lambda: not redis.exists(f"{prefix}job"), "the lease to run out")
-        second = cronlock.start(first=NOTE_FENCE)
-        assert is_alive(first.job) and second.announced("fence") > first.announced("fence")
+    first = cronlock.start(first=f"trap '' TERM; {NOTE_FENCE}", lease=4)
+    with paused(first.guard.pid):
+        # The job is let go first, as the watchdog kills it at once.
+        with paused(first.job, first.watchdog):
+            wait_for(lambda: not redis.exists(f"{prefix}job"), "the lease to run out")
+            second = cronlock.start(first=NOTE_FENCE)
+            assert is_alive(first.job) and second.announced("fence") > first.announced("fence")
+        wait_until_gone(first.job)
     assert first.wait() == 128 + signal.SIGKILL and is_alive(second.job)
 
 

@@ -1,12 +1,13 @@
 """Installs the guards in a scratch folder, and runs jobs under them on this machine's loopback."""
 
+import ctypes
 import itertools
 import os
 import signal
 import socket
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from unittest import mock
@@ -19,6 +20,8 @@ from ansible_collections.ops.cronlock.plugins.module_utils._host.launchers impor
 from ansible_collections.ops.cronlock.plugins.module_utils._host.network import is_bindable
 
 from lab.waiting import wait_for
+
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 
 
 def install_guards(folder, venv=None):
@@ -95,15 +98,23 @@ def vanish(guard):
     wait_until_gone(*pids)
 
 
-def wait_with_guard_frozen(guard, condition, what):
-    """Freezing that process once would not do: its timer wakes it, and it renews if it runs before its watchdog."""
+@contextmanager
+def paused(*pids):
+    """As with a whole machine, no signal or timer wakes them. After SIGSTOP, a guard may wake and renew in time."""
+    libc = ctypes.CDLL(None, use_errno=True)
 
-    def freeze_and_look():
-        guard.send_signal(signal.SIGSTOP)
-        return condition()
+    def trace(request, pid):
+        assert libc.ptrace(request, pid, None, None) == 0, os.strerror(ctypes.get_errno())
 
-    wait_for(freeze_and_look, what)
-    guard.send_signal(signal.SIGCONT)
+    for pid in pids:
+        trace(PTRACE_SEIZE, pid)
+        trace(PTRACE_INTERRUPT, pid)
+        os.waitpid(pid, 0)
+    try:
+        yield
+    finally:
+        for pid in pids:
+            trace(PTRACE_DETACH, pid)
 
 
 class Run:
