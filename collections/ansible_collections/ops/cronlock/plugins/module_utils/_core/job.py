@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .record import TYPE_CHECKING, Record
-from .text import printable
+from .text import printable, quoted
 
 if TYPE_CHECKING:
     from typing import Final, Literal, Union
@@ -92,6 +92,12 @@ class Job(Record):
         if self.name:
             return f"{self.guard}: job '{printable(self.name)}'"
         return f"{self.guard}: the job on {printable(self.lock.id)}"
+
+    @property
+    def how_to_run_by_hand(self) -> str:
+        if not (self.job_set or self.adopted):
+            return "To run it by hand, set CRONLOCK_NOW=yes"
+        return f"To run it by hand, use `cronctl run {quoted(self.name)}`"
 
     @property
     def is_hand_written(self) -> bool:

@@ -28,3 +28,10 @@ def parse_number(text: str, longest: int = 12) -> float | None:
     if digits.isascii() and digits.isdigit() and len(digits) <= longest:
         return float(text)
     return None
+
+
+def quoted(word: str) -> str:
+    """Return the word as a person would type it into a shell."""
+    import shlex  # It loads `re`, which most launches do without.
+
+    return shlex.quote(printable(word))

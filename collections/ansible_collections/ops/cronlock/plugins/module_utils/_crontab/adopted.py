@@ -9,8 +9,8 @@ from typing import NamedTuple
 from .._core.job import SOLO, Job
 from . import shell
 from .calls import Call, find_calls
-from .delays import Delay, split_delay
-from .entry import render_call
+from .delays import Delay, split_delay, split_delay_of_guard
+from .entry import EXEC, render_call
 from .table import Row
 
 # What takes a hand-written guard's place, to start the command in the way that the guard did.
@@ -42,7 +42,17 @@ def without_call(command: str, call: Call) -> tuple[str, str]:
 
 def wrapped(job: Job, delay: Delay, command: str, standard_input: str) -> str:
     """Backslashes and % stay as they were written, so that cron does to them what it did before."""
-    return delay.around(f"""{render_call(job)} '{command.replace("'", _QUOTE)}'""") + standard_input
+    return delay.around_guard(f"""{render_call(job)} '{command.replace("'", _QUOTE)}'""") + standard_input
+
+
+def with_exec(row: Row) -> str:
+    """An adopted line's command, with the `exec` that an older entry lacks. All else stays as it is."""
+    text, standard_input = row.table.dialect.split_input(row.written)
+    delay, call = split_delay_of_guard(text)
+    first = shell.commands(call)[0].after_assignments()[0]
+    if first.raw == EXEC:
+        return row.written
+    return delay.around_guard(f"{call[: first.start]}{EXEC} {call[first.start :]}".rstrip(" \t")) + standard_input
 
 
 def original_command(row: Row) -> str:
@@ -50,7 +60,7 @@ def original_command(row: Row) -> str:
     if row.entry is None or not row.entry.adopted:
         return row.written
     text, standard_input = row.table.dialect.split_input(row.written)
-    delay, call = split_delay(text)
+    delay, call = split_delay_of_guard(text)
     command = shell.commands(call)[-1].words[-1].raw[1:-1].replace(_QUOTE, "'")
     return delay.around(_with_call_put_back(command, row.entry.original_call)) + standard_input
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 _SLEEP = r"(?:/bin/|/usr/bin/)?sleep[ \t]+(?P<count>[0-9]{1,6}(?:\.[0-9]+)?)(?P<unit>[smh]?)[ \t]*(?:;|&&)[ \t]*"
 _PLAIN = re.compile(rf"(?P<before>{_SLEEP})(?P<command>[^\s;&|#].*)(?P<after>)", re.S)
 _IN_BRACKETS = re.compile(rf"(?P<before>\([ \t]*{_SLEEP})(?P<command>[^\s;&|#()][^#()]*)(?P<after>(?<!\\)\)[ \t]*)")
+_IN_BRACES = re.compile(rf"\{{ (?P<before>[ \t]*{_SLEEP})(?P<command>.*'); \}}(?P<after>[ \t]*)", re.S)
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
@@ -21,11 +22,28 @@ class Delay(NamedTuple):
     def around(self, command: str) -> str:
         return self.before + command + self.after
 
+    def around_guard(self, call: str) -> str:
+        """Brackets become braces: from inside brackets, the guard could not take the place of cron's shell."""
+        if not self.after:
+            return self.around(call)
+        return f"{{ {self.before[1:]}{call}; }}{self.after[1:]}"
+
 
 def split_delay(text: str) -> tuple[Delay, str]:
     """Only a fixed time counts, as nobody could say when a run after a random one is missed."""
     found = _PLAIN.fullmatch(text) or _IN_BRACKETS.fullmatch(text)
     if found is None:
         return Delay(), text
-    seconds = float(found["count"]) * _SECONDS_IN[found["unit"]]
-    return Delay(found["before"], found["after"], seconds), found["command"]
+    return Delay(found["before"], found["after"], _seconds(found)), found["command"]
+
+
+def split_delay_of_guard(text: str) -> tuple[Delay, str]:
+    """Undoes `Delay.around_guard`."""
+    found = _IN_BRACES.fullmatch(text)
+    if found is None:
+        return split_delay(text)
+    return Delay("(" + found["before"], ")" + found["after"], _seconds(found)), found["command"]
+
+
+def _seconds(found: re.Match[str]) -> float:
+    return float(found["count"]) * _SECONDS_IN[found["unit"]]

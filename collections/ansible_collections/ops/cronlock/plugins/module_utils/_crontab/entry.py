@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 from .._core.flags import DASHES, flags_of, job_of, split_flags
 from .._core.job import GUARDS, SOLO, Job
 from . import shell
-from .delays import split_delay
+from .delays import split_delay_of_guard
 
 if TYPE_CHECKING:
     from .._core.job import Guard, Variables
 
 ENV = "/usr/bin/env"
-RUN_IN_SHELL = "$SHELL -c"
+EXEC = "exec"  # Else cron's shell would stay, and a script that counts its own copies would count that too.
+TABLES_SHELL = "$SHELL"
 
 
 def render(job: Job) -> str:
@@ -31,25 +32,29 @@ def render_call(job: Job) -> str:
     if job.guard == SOLO:
         # Released entries have solo's schedule after its other values.
         with_values.sort(key=lambda flag: flag.startswith("schedule="))
-    words = [*_assignments(job.settings), shell.quote(job.program)]
+    words = [*_assignments(job.settings), EXEC, shell.quote(job.program)]
     words += [DASHES[job.guard] + flag for flag in with_values + switches]
     words.append("-silent" if job.guard == SOLO else "--")
     if job.job_env:
         words += [ENV, *_assignments(job.job_env)]
-    return " ".join([*words, RUN_IN_SHELL])
+    own_shell = dict(job.job_env).get("SHELL")
+    return " ".join([*words, shell.quote(own_shell) if own_shell else TABLES_SHELL, "-c"])
 
 
 @lru_cache(maxsize=16384)  # A task reads the same lines before its plan, in it, and to verify them.
 def parse(received: str, launch_times: str, user: str) -> Job | None:
     """The job that a command stands for, if the modules wrote it. `launch_times` are its line's fields."""
-    if RUN_IN_SHELL not in received:
+    if " -c " not in received or "-name=" not in received:
         return None
-    delay, call = split_delay(received.rstrip("\r"))
+    delay, call = split_delay_of_guard(received.rstrip("\r"))
     commands = shell.commands(call)
     if len(commands) != 1 or commands[0].redirects:
         return None
     words = commands[0].after_assignments()
-    if [word.raw for word in words[-3:-1]] != RUN_IN_SHELL.split():
+    settings = commands[0].words[: -len(words)]
+    if words and words[0].raw == EXEC:
+        words = words[1:]
+    if len(words) < 4 or words[-2].raw != "-c":
         return None
     guard = guard_at(words[0].value)
     if guard is None:
@@ -60,6 +65,9 @@ def parse(received: str, launch_times: str, user: str) -> Job | None:
     is_marked = job.name and (job.job_set or job.adopted)
     if not is_marked or not (job.port or job.key) or before_shell[:1] not in ([], [ENV]):
         return None
+    job_env = variables_of(before_shell[1:])
+    if words[-3].raw != TABLES_SHELL and ("SHELL", words[-3].value) not in job_env:
+        return None
     if delay.before and not job.adopted:
         return None
     return job.replace(
@@ -67,8 +75,8 @@ def parse(received: str, launch_times: str, user: str) -> Job | None:
         schedule=job.schedule if job.is_gated else launch_times,
         command=delay.around(words[-1].value),
         program=words[0].value,
-        job_env=variables_of(before_shell[1:]),
-        settings=variables_of(word.value for word in commands[0].words[: -len(words)]),
+        job_env=job_env,
+        settings=variables_of(word.value for word in settings),
     )
 
 

@@ -18,6 +18,7 @@ _TOKEN = re.compile(
     re.S,
 )
 _QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)""", re.S)
+_INLINE = re.compile(r"-[a-z]*c")
 _ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*=")
 _EXPANSION = re.compile(r"""[$`*?\['"]|^~|=~|\{.*(,|\.\.)""")
 _NEEDS_NO_QUOTES = re.compile(r"[A-Za-z0-9_@+=:,./-]+")
@@ -94,3 +95,13 @@ def commands(text: str) -> list[Command]:
 def programs(text: str) -> list[str]:
     """The first word of each command."""
     return [command.after_assignments()[0].value for command in commands(text) if command.after_assignments()]
+
+
+def sends_to_background(text: str, depth: int = 0) -> bool:
+    """Whether it has a `&`, even in a command that it gives to another shell with `-c`."""
+    if any(token[0] == "&" for token in _TOKEN.finditer(text)):
+        return True
+    if depth == DEEPEST_QUOTING:
+        return False
+    pairs = (pair for command in commands(text) for pair in zip(command.words, command.words[1:]))
+    return any(sends_to_background(word.value, depth + 1) for flag, word in pairs if _INLINE.fullmatch(flag.raw))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from .._core.job import DEFAULT_ALERT_AFTER, Job, LockId
 from .._refusal import Failure
 from .calls import Call, find_calls
-from .delays import Delay, split_delay
+from .delays import Delay, split_delay_of_guard
 from .dialect import BUSYBOX, CRONIE, Dialect
 from .entry import parse
 from .pauses import PAUSES, Pause, parse_pauses
@@ -100,12 +100,12 @@ class Row:
     @cached_property
     def delay(self) -> Delay:
         """The sleep in front of an adopted line's guard. It is part of the line's `command`."""
-        return split_delay(self.received)[0] if self.is_adopted else Delay()
+        return split_delay_of_guard(self.received)[0] if self.is_adopted else Delay()
 
     @property
     def without_delay(self) -> str:
         """What the shell is given for a run that is to start at once."""
-        return split_delay(self.received)[1] if self.is_adopted else self.received
+        return split_delay_of_guard(self.received)[1] if self.is_adopted else self.received
 
     @property
     def schedule(self) -> str:

@@ -63,7 +63,7 @@ def what_is_due(job: Job, timing: Timing | None, caller: Caller, file: JournalFi
 
 def why_nothing_is_due(job: Job, timing: Timing | None) -> str:
     coming = f" until {utc(timing.next_tick)}" if timing else ""
-    return f"{job.label} is not due{coming}. To run it by hand, set CRONLOCK_NOW=yes"
+    return f"{job.label} is not due{coming}. {job.how_to_run_by_hand}"
 
 
 def caller_of(is_by_hand: bool, is_for_missed_tick: bool) -> Caller:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._core.journal import IN_BACKGROUND
 from .._core.record import TYPE_CHECKING
 from .base import NEVER, clock
-from .process.command import GROUP, STOPPED, WAITING_ARGV, Command
+from .process.command import GROUP, STOPPED, Command
 from .process.supervisor import Supervisor
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class Keeper:
     def _sleep(self) -> Command:
         return Command(
             guard=self._guard,
-            argv=WAITING_ARGV,
+            argv=["sleep", "2147483647"],
             environment={},
             directory="",
             inherited_fd=None,

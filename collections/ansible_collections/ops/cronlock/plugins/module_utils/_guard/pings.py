@@ -11,6 +11,7 @@ from .._core.record import TYPE_CHECKING, Record
 from .._core.text import printable
 from .base import socket
 from .process.detached import start_helper
+from .process.kernel import SENDER_NAME
 from .reports.record_files import open_own, ping_path
 
 if TYPE_CHECKING:
@@ -25,7 +26,6 @@ START: Final = "start"
 SUCCESS: Final = "success"
 FAILURE: Final = "failure"
 HEALTHCHECKS = "url"  # In the file, the name of the one URL that serves all three.
-SENDER_NAME = "job-ping"
 LARGEST_FILE = 1 << 16
 _ORDINARY_SKIPS = (history.SKIPPED, history.RAN_ELSEWHERE)
 

@@ -60,5 +60,5 @@ def _warn_of_disagreement(context: Context, earlier: history.Launch) -> None:
         f"did not run: this host already launched it at {utc(earlier.at)} for the same tick, {utc(earlier.tick)}. "
         f"If cron started both, runs are being lost: check that cron reads the schedule in {zone} (its daemon may "
         "have its own TZ), and that no RANDOM_DELAY is longer than the gap between runs. "
-        "To run it by hand, set CRONLOCK_NOW=yes"
+        f"{context.job.how_to_run_by_hand}"
     )

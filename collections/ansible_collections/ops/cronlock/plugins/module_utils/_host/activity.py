@@ -7,13 +7,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from .._core.flags import job_of, split_flags
-from .._core.job import CRONLOCK, LockId
+from .._core.job import CRONLOCK, Job, LockId
 from .._core.keys import default_key
 from .._crontab.entry import guard_at
 from .._guard.locks.port import address_of
 from .._guard.locks.port_holder import Holder, Holders
 from .._guard.process import processes
-from .._guard.process.kernel import WATCHDOG_NAME
+from .._guard.process.kernel import WATCHDOG_NAMES, hidden_arguments
 from .._guard.process.processes import Process
 from .users import uid_of
 
@@ -24,14 +24,14 @@ class Launch(NamedTuple):
     process: Process
     uid: int
     program: str
-    name: str
-    lock: LockId
+    job: Job
 
 
 class Activity:
     @cached_property
     def processes(self) -> list[Process]:
-        return [process for process in processes.load(processes.all_pids()) if not process.ended]
+        everything = processes.load(processes.all_pids())
+        return [process for process in everything if not process.ended and not process.is_in_container()]
 
     @cached_property
     def launches(self) -> list[Launch]:
@@ -39,7 +39,7 @@ class Activity:
 
     @cached_property
     def watchdogs(self) -> list[Process]:
-        return [process for process in self.processes if process.name == WATCHDOG_NAME]
+        return [process for process in self.processes if process.name in WATCHDOG_NAMES]
 
     @cached_property
     def _holders(self) -> Holders:
@@ -58,9 +58,9 @@ class Activity:
     def ports_of_runs(self, user: str) -> dict[str, int]:
         """By name, the user's solo jobs that hold their port now."""
         return {
-            launch.name: launch.lock.port
+            launch.job.name: launch.job.port
             for launch in self.launches
-            if launch.uid == uid_of(user) and self.is_listened_on(user, launch.lock.port)
+            if launch.uid == uid_of(user) and self.is_listened_on(user, launch.job.port)
         }
 
     def ports_listened_on(self) -> set[int]:
@@ -70,7 +70,7 @@ class Activity:
     def job_among(self, run: list[Process]) -> str:
         """The name that the guard of that run has for its job, if it has one and is still there."""
         pids = {process.pid for process in run}
-        return next((launch.name for launch in self.launches if launch.process.pid in pids), "")
+        return next((launch.job.name for launch in self.launches if launch.process.pid in pids), "")
 
     def watchdogs_of(self, guard: Process) -> list[Process]:
         return [watchdog for watchdog in self.watchdogs if watchdog.parent == guard.pid]
@@ -79,7 +79,7 @@ class Activity:
     def _by_lock(self) -> dict[tuple[int, LockId], list[Launch]]:
         found: dict[tuple[int, LockId], list[Launch]] = {}
         for launch in self.launches:
-            found.setdefault((launch.uid, launch.lock), []).append(launch)
+            found.setdefault((launch.uid, launch.job.lock), []).append(launch)
         return found
 
 
@@ -103,7 +103,7 @@ def _launch_of(process: Process) -> Launch | None:
     guard = guard_at(process.name)
     if guard is None:
         return None
-    argv = process.argv()
+    argv = hidden_arguments(process)
     uid = owner_of(process)
     if uid is None or len(argv) < 3 or argv[1] not in ("-I", "-IS"):  # From the launcher's first line.
         return None
@@ -111,4 +111,4 @@ def _launch_of(process: Process) -> Launch | None:
     job = job_of(guard, flags)[0]
     if guard == CRONLOCK and not job.key:
         job = job.replace(key=default_key(command))
-    return Launch(process, uid, argv[2], job.name, job.lock)
+    return Launch(process, uid, argv[2], job)

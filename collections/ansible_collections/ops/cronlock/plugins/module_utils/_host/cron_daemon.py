@@ -64,7 +64,7 @@ def find() -> Daemon:
 def _is_cron(process: Process) -> bool:
     is_busybox_crond = process.name == "busybox" and process.argv()[1:2] == ["crond"]
     is_named_cron = process.name in ("cron", "crond") or is_busybox_crond
-    return is_named_cron and not process.ended and owner_of(process) == 0
+    return is_named_cron and not process.ended and owner_of(process) == 0 and not process.is_in_container()
 
 
 def _runs_by_pid_file() -> bool | None:

@@ -34,7 +34,7 @@ class Launching:
     def process_of(self, row: Row) -> Process | None:
         """The line's guard or shell, with or without the lock."""
         for launch in self._activity.launches_of(row.user, row.locks[0]):
-            if launch.name in ("", row.name):
+            if launch.job.name in ("", row.name):
                 return launch.process
         return self._shells.get((uid_of(row.user), row.received.strip()))
 

@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
-from .._core.flags import job_of, split_flags
-from .._core.job import SOLO
 from .._core.options import HIGHEST_PORT
 from .._plan.ports import ALL_USERS, LOWEST_UNPRIVILEGED, Network
 from . import files
@@ -47,10 +45,9 @@ def _ports_of_groups_in_use(activity: Activity, uids: set[int]) -> dict[tuple[st
     """Any user can make up a guard's process, so only the task's own users count."""
     ports = {}
     for launch in activity.launches:
-        if launch.uid in uids and launch.lock.guard == SOLO:
-            job = job_of(SOLO, split_flags(launch.process.argv()[3:])[0])[0]
-            if job.lock_group and LOWEST_UNPRIVILEGED <= job.group_port <= HIGHEST_PORT:
-                ports[ALL_USERS, job.lock_group] = job.group_port
+        job = launch.job
+        if launch.uid in uids and job.lock_group and LOWEST_UNPRIVILEGED <= job.group_port <= HIGHEST_PORT:
+            ports[ALL_USERS, job.lock_group] = job.group_port
     return ports
 
 

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import errno
 import os
-import stat
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .._plan.scripts import CHECK_BY_HAND, Script, Unread
 from .._refusal import shown
 from . import files, mounts, users
 from .memory import once_per_task
 
 LARGEST_SCRIPT = 512 << 10
-_ENOUGH_TO_TELL_A_BINARY = 4096
-_NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
+_FIRST_LINE_OF_SHELL = re.compile(r"#!.*\b(a|ba|da|k|z)?sh\b")
+_LONGEST_FIRST_LINE = 200
 
 
 class Scripts:
@@ -25,36 +23,21 @@ class Scripts:
         account = users.account(user)
         return account.pw_dir if account else "/"
 
-    def read(self, user: str, path: str) -> Script | Unread | None:
+    def read(self, user: str, path: str) -> str:
         return _read(user, path)
 
 
 @once_per_task
-def _read(user: str, path: str) -> Script | Unread | None:
+def _read(user: str, path: str) -> str:
     if not users.user_exists(user) or "\0" in path:
-        return None  # Then nothing runs.
+        return ""  # Then nothing runs.
     if not mounts.disk_answers(path):
-        return Unread(f"{shown(path)} was not read, because a disk does not answer", "is a network mount down?")
-    try:
-        with _rights_of(user):
-            return _script_at(path)
-    except OSError as error:
-        if error.errno in _NO_SUCH_FILE:
-            return None
-        reader = user if users.is_root() else users.current_user()
-        cause = f"{reader} cannot read {shown(path)} ({error.strerror})"
-        return Unread(cause, f"let that user read it, or {CHECK_BY_HAND}")
-
-
-def _script_at(path: str) -> Script | Unread | None:
-    status = os.stat(path)
-    if not stat.S_ISREG(status.st_mode):
-        return None
-    if "\0" in files.read_text(path, _ENOUGH_TO_TELL_A_BINARY):
-        return Script(path, "")
-    if status.st_size > LARGEST_SCRIPT:
-        return Unread(f"{shown(path)} is larger than {LARGEST_SCRIPT >> 10} KiB", CHECK_BY_HAND)
-    return Script(path, files.read_text(path, LARGEST_SCRIPT))
+        raise TimeoutError(f"{shown(path)} was not read, because a disk does not answer")
+    with _rights_of(user):
+        start = files.text_or_none(path, _LONGEST_FIRST_LINE) or ""
+        if _FIRST_LINE_OF_SHELL.match(start) or path.endswith(".sh"):
+            return files.text_or_none(path, LARGEST_SCRIPT) or ""
+    return ""
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import time
 
 from .._crontab.entry import guard_at
 from .._crontab.table import Row
-from .._guard.process.kernel import WATCHDOG_NAME
+from .._guard.process.kernel import WATCHDOG_NAMES
 from .._guard.process.processes import Process, send
 from .._guard.process.stopping import KILL_DELAY
 from .._guard.process.watchdog import STOP_SIGNAL
@@ -44,13 +44,13 @@ def _processes_of_fleet_job(row: Row) -> list[Process]:
 
 def _is_of_job(launch: Launch, row: Row) -> bool:
     """Jobs may share a key. A run from before its line was adopted has no name."""
-    return launch.name in ("", row.name)
+    return launch.job.name in ("", row.name)
 
 
 def stop(run: list[Process]) -> list[int]:
     """Returns the pids that are still there after the longest wait."""
     began = time.monotonic()
-    is_supervised = any(process.name == WATCHDOG_NAME or guard_at(process.name) for process in run)
+    is_supervised = any(process.name in WATCHDOG_NAMES or guard_at(process.name) for process in run)
     if not is_supervised:
         _signal(run, signal.SIGTERM)  # These are daemons that a run left behind, holding its lock.
     for process in run:

@@ -15,9 +15,9 @@ from .._crontab.dialect import BUSYBOX, CRONIE
 from .._crontab.faults import schedule_of
 from .._crontab.table import Row
 from .._refusal import Failure, Refusal
+from .dispatchers import ScriptReader
 from .harms import harms_of
 from .schedules import busybox_difference, shortest_gap
-from .scripts import ScriptReader
 from .timing import risks_to_ticks
 
 _KEPT_FLAGS = {SOLO: ("port", "silent", "verbose", "sleep", "timeout", "noport"), CRONLOCK: ("key",)}

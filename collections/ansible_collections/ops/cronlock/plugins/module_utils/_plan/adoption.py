@@ -19,9 +19,9 @@ from .._crontab.table import Row, Table, rows_in
 from .._refusal import Failure, Refusal
 from . import adoptable
 from .changes import check_fits
+from .dispatchers import ScriptReader
 from .ports import Network, Ports, ports_in
 from .schedules import lease_for, stable_hash
-from .scripts import ScriptReader
 
 if TYPE_CHECKING:
     from .._core.job import Guard
@@ -111,6 +111,10 @@ def _adopt_table(table: Table, request: AdoptionRequest, host: Surroundings, loc
     for row in request.choice.rows_of(table):
         if request.names_its_guard and is_under_other_guard(row, request.guard):
             skipped.append(Skipped(row, why_guard_stays(row, request.guard)))
+        if row.is_adopted and not table.dialect.excess(adopted.with_exec(row)):
+            lines[row.index] = [row.head + adopted.with_exec(row)]
+        elif row.is_adopted:
+            skipped.append(Skipped(row, "it has no room for the `exec` that hides its guard: move it into a script"))
         if not row.is_enabled or row.entry:
             continue
         if row.index in fault_on_line:
@@ -223,7 +227,8 @@ class _Adopter:
         )
 
     def _under_a_new_lock(self, row: Row) -> Job:
-        job = self._job(row, self._request.guard)
+        # What a script leaves running is a service that it has started. What the line itself does is the job.
+        job = self._job(row, self._request.guard).replace(release_on_exit=not shell.sends_to_background(row.received))
         if job.guard == CRONLOCK:
             job = job.replace(key=key_for_name(job.name), lease=lease_for(job))
             self._locks.claim(job.lock, row, "rename one of them")

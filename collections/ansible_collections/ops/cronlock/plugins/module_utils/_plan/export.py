@@ -18,12 +18,12 @@ from .._refusal import Failure, Refusal, shown
 from .adoptable import check_harms
 from .adoption import Skipped
 from .changes import check_fits, plan_changes
+from .dispatchers import ScriptReader
 from .listing import Options
 from .matching import Matcher
 from .naming import LONGEST_DETAIL, Naming, naming_of
 from .ports import IDLE_NETWORK
 from .request import Host, Request, read_request
-from .scripts import ScriptReader
 
 # A guard starts the program of that name, where a shell would do its own thing.
 _SHELL_WORDS = re.compile(r"echo|printf|test|\[|time|kill|pwd|cd|exec|eval|exit|source|\.|[A-Za-z_]\w*=.*")
@@ -208,9 +208,7 @@ def _check_on_its_own(job: Exported, host: Host, scripts: ScriptReader) -> None:
         raise Refusal(_without_name(refusal, job)) from refusal
     [entry] = [wanted.job.replace(port=job.guarded.port) for wanted in request.wanted if wanted.job]
     check_fits(render(entry), job.row.table.dialect)
-    # A search of the process list can find the job by its name, whichever of these it gets.
-    names = [job.naming.stem, *(f"{job.naming.stem}-{detail}" for detail in job.naming.details)]
-    check_harms(replace(job.row, written=render(entry.replace(name=job.row.marker or " ".join(names)))), scripts)
+    check_harms(replace(job.row, written=render(entry)), scripts)
 
 
 def _request(jobs: Sequence[Exported], host: Host) -> Request:

@@ -13,7 +13,6 @@ from .._crontab import shell
 from .._crontab.shell import Word
 from .._crontab.table import Row
 from .._refusal import Failure, shown
-from .expansion import resolved
 
 FileKind = Literal["missing", "folder", "program", "not executable", "unknown"]
 MISSING: Final = "missing"
@@ -77,7 +76,7 @@ def why_not_found(row: Row, home: str, disk: Disk) -> Failure | None:
     """About the first thing that the line needs and does not have."""
     job = row.entry
     variables = {**row.environment, **dict(job.job_env)} if job else row.environment
-    shell_path = row.environment.get("SHELL", "/bin/sh")
+    shell_path = variables.get("SHELL") or "/bin/sh"
     walk = _Walk(disk, variables.get("HOME", home), variables.get("PATH", disk.cron_path))
     try:
         walk.require_program(shell_path)
@@ -261,7 +260,9 @@ class _Walk:
     def _absolute(self, name: str | None) -> str | None:
         if not name or name.startswith("-"):
             return None
-        return resolved(name, self._folder)
+        if name.startswith("/"):
+            return name
+        return os.path.join(self._folder, name[2:] if name.startswith("./") else name) if self._folder else None
 
     def _value_of(self, word: Word) -> str | None:
         if word.is_literal():

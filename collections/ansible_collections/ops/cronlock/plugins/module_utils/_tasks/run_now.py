@@ -39,7 +39,7 @@ def run(rows: Sequence[Row], tables: Sequence[Table], missed: bool, check_mode: 
     if status.open_tick and result["changed"]:
         warning = (
             f"job {shown(row.name)} missed its tick of {utc(status.open_tick)}. A plain run does not claim that tick, "
-            f"so pasting the job's line can run it again. To run a missed tick once, {_HOW_TO_RUN_IT}"
+            f"so it may yet be run again. To run a missed tick once, {_HOW_TO_RUN_IT}"
         )
         return {**result, "warnings": [warning]}
     return result

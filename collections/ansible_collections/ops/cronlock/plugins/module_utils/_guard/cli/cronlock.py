@@ -8,9 +8,11 @@ from __future__ import annotations
 import os
 
 from ..._core.errors import GuardError
+from ..._core.job import CRONLOCK
 from ..._core.record import TYPE_CHECKING
 from ..base import VERSION, on_terminal, reserve_standard_streams, restore_interrupt, say
 from ..due import CRON, what_is_due, why_nothing_is_due
+from ..process.kernel import hide_arguments
 from ..reports.journal_file import JournalFile
 from ..timing import timing_of
 from .cronlock_exits import EXIT_ERROR
@@ -24,6 +26,7 @@ _ASKED_BY_A_PERSON = ("CRONLOCK_NOW", "CRONLOCK_MISSED", "CRONLOCK_RESET")
 
 def main(arguments: list[str], state_folder: str) -> int:
     reserve_standard_streams()
+    hide_arguments(CRONLOCK)
     restore_interrupt()
     try:
         line = CommandLine(arguments)

@@ -12,6 +12,7 @@ from ..._core.record import TYPE_CHECKING
 from ..._core.text import printable
 from ..base import VERSION, given_environment, on_terminal, reserve_standard_streams, restore_interrupt, say
 from ..due import CRON, FOR_MISSED_TICK, caller_of, what_is_due, why_nothing_is_due
+from ..process.kernel import hide_arguments
 from ..reports.journal_file import JournalFile
 from .arguments import checked_job
 
@@ -35,6 +36,7 @@ NO = (b"", b"no", b"false", b"0")
 
 def main(arguments: list[str], state_folder: str) -> int:
     reserve_standard_streams()
+    hide_arguments(SOLO)
     restore_interrupt()
     flags, command = split_flags(arguments)
     if is_on(flags, "help"):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import errno
-import fcntl
 
 from ..._core.errors import GuardError
 from ..base import socket
+from ..process.kernel import move_to
 
 # High, so that scripts do not reuse it; fixed, so that it marks a process as a holder.
 LOCK_FD = 247
@@ -22,7 +22,8 @@ def address_of(uid: int) -> str:
 def take(address: str, port: int, wanted_fd: int = LOCK_FD) -> int | None:
     """The lock's descriptor, or None if the port is busy."""
     try:
-        lock = _high_socket(wanted_fd)
+        fd = move_to(socket.socket(socket.AF_INET, socket.SOCK_STREAM).detach(), wanted_fd)
+        lock = socket.socket(socket.AF_INET, socket.SOCK_STREAM, 0, fd)
         try:
             lock.bind((address, port))
             lock.listen(0)
@@ -33,13 +34,3 @@ def take(address: str, port: int, wanted_fd: int = LOCK_FD) -> int | None:
         if error.errno == errno.EADDRINUSE:
             return None
         raise GuardError(f"cannot bind {address}:{port}: {error.strerror}") from error
-
-
-def _high_socket(wanted_fd: int) -> socket.socket:
-    low = socket.socket(socket.AF_INET, socket.SOCK_STREAM)
-    try:
-        high = fcntl.fcntl(low.fileno(), fcntl.F_DUPFD_CLOEXEC, wanted_fd)
-    except OSError:
-        return low  # `ulimit -n` is below that number. The lock holds all the same.
-    low.close()
-    return socket.socket(socket.AF_INET, socket.SOCK_STREAM, 0, high)

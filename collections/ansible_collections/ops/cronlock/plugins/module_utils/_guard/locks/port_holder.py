@@ -11,7 +11,7 @@ from ..._core.record import TYPE_CHECKING, Record
 from ..._core.text import duration, printable
 from ..base import socket
 from ..process import processes
-from ..process.command import WAITING_ARGV
+from ..process.kernel import hidden_arguments
 from ..process.processes import Process
 from .port import GROUP_ADDRESS, GROUP_LOCK_FD, LOCK_FD, address_of
 
@@ -125,31 +125,17 @@ class Holders:
         return Holder(members, is_solo=False, is_foreign=sockets[0] not in self._like_solos)
 
     def describe_group_holder(self, job: Job) -> str:
-        """Another user's descriptors cannot be seen, but the socket shows whose it is, and a guard shows its flags."""
-        listeners = [each for each in _read_listeners() if (each.address, each.port) == (GROUP_ADDRESS, job.group_port)]
-        if not listeners:
-            return self.of(GROUP_ADDRESS, job.group_port).describe()
-        seen = _owners(lambda pid: [str(GROUP_LOCK_FD)]).get(listeners[0].name_in_proc)
-        members = {}
-        for process in processes.load(seen or processes.all_pids()):
-            guard = _guard_of(process) if process.name == SOLO else None
-            if guard and guard.job.lock_group == job.lock_group and _is_of_user(process, listeners[0].uid):
-                members[process] = guard.job.name
-        if not members:
-            return self.of(GROUP_ADDRESS, job.group_port).describe()
-        holder = min(members, key=_is_waiting)
-        return f"job '{printable(members[holder])}', {Holder([holder], is_solo=True).describe()}"
-
-
-def _is_waiting(guard: Process) -> bool:
-    return any(process.argv() == WAITING_ARGV for process in processes.descendants(guard.pid))
-
-
-def _is_of_user(process: Process, uid: int) -> bool:
-    try:
-        return os.stat(f"/proc/{process.pid}").st_uid == uid
-    except OSError:
-        return False
+        """Another user's descriptors cannot be seen, but the socket shows whose it is."""
+        for listener in _read_listeners():
+            if (listener.address, listener.port) != (GROUP_ADDRESS, job.group_port):
+                continue
+            members = processes.load(_owners(lambda pid: [str(GROUP_LOCK_FD)]).get(listener.name_in_proc, []))
+            guard = _guard_of(members[0]) if members else None
+            if guard:
+                return f"job '{printable(guard.job.name)}', {Holder(members, is_solo=True).describe()}"
+            if listener.uid != os.geteuid():
+                return f"a job of the user with uid {listener.uid} (as root, `cronctl list` names it)"
+        return self.of(GROUP_ADDRESS, job.group_port).describe()
 
 
 def _owners(fds_of: Callable[[int], list[str]]) -> dict[str, list[int]]:
@@ -172,7 +158,7 @@ def _dotted(hexadecimal: str) -> str:
 
 
 def _guard_of(process: Process) -> RunningGuard | None:
-    argv = process.argv()
+    argv = hidden_arguments(process)
     if argv[1:2] != ["-IS"]:  # The launcher's #! line puts this after the interpreter.
         return None
     flags, command = split_flags(argv[3:])

@@ -40,7 +40,6 @@ _EXPLANATIONS = {
 NOT_EXECUTABLE = 126
 NOT_FOUND = 127
 LEASE_ENDED_BEFORE_START = 201  # Only cronlock has leases, and this is its code for trouble with the lock.
-WAITING_ARGV = ["sleep", "2147483647"]  # What a guard runs in the place of a job that has to wait.
 
 
 class Command(Record):

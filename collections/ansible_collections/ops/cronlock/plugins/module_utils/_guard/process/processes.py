@@ -27,11 +27,27 @@ class Process:
     def age(self) -> float:
         return max(float(read_file("/proc/uptime").split()[0]) - self.started, 0)
 
+    def is_in_container(self) -> bool:
+        """Whether it belongs to a container on this host. Its cron and its guards are not the host's."""
+        try:
+            if _pid_namespaces(self.pid) > _pid_namespaces(os.getpid()):
+                return True
+            # One that shares the host's pids still has files of its own. Only its user and root can see that.
+            return not os.path.samefile(f"/proc/{self.pid}/root/etc", "/etc")
+        except OSError:
+            return False
+
     def argv(self) -> list[str]:
         try:
             return os.fsdecode(read_file(f"/proc/{self.pid}/cmdline")).rstrip("\0").split("\0")
         except OSError:
             return []
+
+
+def _pid_namespaces(pid: int) -> int:
+    """In how many it has a pid, from that of /proc down."""
+    pids = read_file(f"/proc/{pid}/status").partition(b"\nNSpid:")[2].partition(b"\n")[0]
+    return len(pids.split())
 
 
 def all_pids() -> list[int]:

@@ -16,8 +16,8 @@ import termios
 from ..._core.output import Tail
 from ..base import NEVER, clock, readable, socket
 from .detached import LARGEST_MESSAGE, close_stream, start_helper
+from .kernel import RELAY_NAME
 
-RELAY_NAME = "job-output"
 USUAL_PIPE = 1 << 16
 LARGEST_PIPE = 1 << 20  # A job may enlarge its pipe. To ask for this much at every read would be slow.
 F_GETPIPE_SZ = 1032  # Python names it from 3.10 on.

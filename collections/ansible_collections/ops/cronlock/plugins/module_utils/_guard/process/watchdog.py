@@ -89,6 +89,7 @@ class Watchdog:
         """See the job through. Returns its ending if the guard is no longer there to be told."""
         os.setpgid(0, 0)  # Out of reach of a signal to the guard's group.
         kernel.adopt_orphans()
+        kernel.rename(kernel.WATCHDOG_NAME)  # So that `pkill -9 solo` leaves someone to stop the job.
         if clock() >= self._lease.term_at:
             self._exit_code = LEASE_ENDED_BEFORE_START
             self._reason = LOCK_LOST
@@ -96,7 +97,6 @@ class Watchdog:
         self._start(job_mask)
         for fd in set(self._command.streams or ()):  # If we linger, we must not be what keeps the output open.
             os.close(fd)
-        kernel.rename(kernel.WATCHDOG_NAME)
         signals = _listen_for_signals()
         while True:
             has_children = self._collect_children()

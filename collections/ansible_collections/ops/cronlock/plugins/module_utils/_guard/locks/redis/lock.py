@@ -160,7 +160,7 @@ class RedisLock(LeasedLock):
             return NotDue(reason=f"{self._its_tick()} has run already")
         return Denied(
             outcome=history.RAN_ELSEWHERE,
-            reason=lambda: "this tick has run already. To run it by hand, set CRONLOCK_NOW=yes",
+            reason=lambda: f"this tick has run already. {self._job.how_to_run_by_hand}",
             is_tick_claimed=True,
             skips=reply.skips,
         )
