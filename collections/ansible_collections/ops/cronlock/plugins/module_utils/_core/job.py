@@ -21,6 +21,8 @@ MAIL: Final = "mail"
 KEEP: Final = "keep"
 QUIET: Final = "quiet"
 DEFAULT_ALERT_AFTER = 5
+# With these, a person asks one launch for more than cron does.
+PER_LAUNCH = ("CRONLOCK_NOW", "CRONLOCK_MISSED")
 
 
 class LockId(Record):
@@ -129,3 +131,17 @@ class Job(Record):
         if self.alert_after is not None:
             return self.alert_after
         return DEFAULT_ALERT_AFTER if self.name else 0
+
+    @property
+    def is_stuck_behind_leftovers(self) -> bool:
+        """Whether one skip is enough, if a process that a run left behind causes it. Some jobs ask for just that."""
+        return bool(self.skips_until_stuck) and not (self.lock_children or self.is_hand_written)
+
+    @property
+    def cure_for_leftovers(self) -> str:
+        way = "restore the line and adopt it again" if self.adopted else "set release_on_exit: true"
+        stop = f", and then end this run with `cronctl stop {quoted(self.name)}`" if self.name else ""
+        return (
+            "its command has ended, and what that left in the background keeps the lock. If that is meant to run on, "
+            f"{way}{stop}"
+        )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .job import AUTO
 from .record import TYPE_CHECKING
-from .text import parse_number
+from .text import parse_number, parse_switch
 
 if TYPE_CHECKING:
     from typing import Any
@@ -77,13 +77,13 @@ class Choice(Kind):
 
 
 class Switch(Kind):
-    """As a flag it stands alone, and `=0` turns it off."""
+    """As a flag it stands alone, and `=0` or `=no` turns it off."""
 
     def argument_spec(self) -> dict[str, Any]:
         return {"type": "bool", "default": False}
 
     def from_flag(self, text: str) -> bool:
-        return text not in ("", "0")
+        return parse_switch(text) is not False
 
     def from_yaml(self, text: str) -> bool:
         return text == "true"  # Ansible has read `yes`, `on` and their like already.

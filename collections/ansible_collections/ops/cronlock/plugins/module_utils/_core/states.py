@@ -115,7 +115,7 @@ def _while_held(job: Job, holding: Holding, now: float) -> Status:
         return Status(state=LOST, reason=f"{silence}: {what_frees(job, holding, now)}")
     held = f"held by {holding.who}"
     if holding.phase == IN_BACKGROUND:
-        held += "; its command has ended, and what that left in the background keeps the lock (see release_on_exit)"
+        held += f"; {job.cure_for_leftovers}"
     if holding.is_stuck:
         return Status(state=STUCK, reason=f"its runs are being skipped, as it is {held}")
     if holding.phase == WAITING_FOR_GROUP:

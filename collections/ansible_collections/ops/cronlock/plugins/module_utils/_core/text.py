@@ -35,3 +35,11 @@ def quoted(word: str) -> str:
     import shlex  # It loads `re`, which most launches do without.
 
     return shlex.quote(printable(word))
+
+
+def parse_switch(text: str) -> bool | None:
+    """True for yes and its like, False for no, its like and nothing, and None for any other word."""
+    word = text.strip().lower()
+    if word in ("yes", "true", "on", "1"):
+        return True
+    return False if word in ("", "no", "false", "off", "0") else None

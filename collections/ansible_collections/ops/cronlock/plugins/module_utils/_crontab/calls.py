@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from .._core.flags import split_flags
+from .._core.flags import LATER_PORT_FLAG, job_of, split_flags
 from .._core.job import CRONLOCK, SOLO, LockId
 from .._core.keys import default_key
 from .._core.options import HIGHEST_PORT
@@ -89,7 +89,7 @@ def _calls_in(
         after = command.words[index + 1 :]
         flags, rest = split_flags([word.value for word in after])
         job = after[len(after) - len(rest) :]
-        if not job or (guard == SOLO and not {"port", "noport"} & set(flags)):
+        if not job or (guard == SOLO and not {"port", LATER_PORT_FLAG, "noport"} & set(flags)):
             continue
         assignments = [word for word in before if word.is_assignment() and word.raw.startswith("CRONLOCK_")]
         lock = None
@@ -102,10 +102,8 @@ def _calls_in(
 
 
 def _port(flags: Mapping[str, str | None]) -> LockId | None:
-    port = flags.get("port") or ""
-    if re.fullmatch(r"[0-9]{1,9}", port) and 0 < int(port) <= HIGHEST_PORT:
-        return LockId(guard=SOLO, port=int(port))
-    return None
+    job = job_of(SOLO, flags)[0]
+    return job.lock if 0 < job.port <= HIGHEST_PORT else None
 
 
 def _key(

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from .._core.flags import job_of
 from .._core.job import DEFAULT_ALERT_AFTER, Job, LockId
 from .._refusal import Failure
 from .calls import Call, find_calls
 from .delays import Delay, split_delay_of_guard
 from .dialect import BUSYBOX, CRONIE, Dialect
 from .entry import parse
-from .pauses import PAUSES, Pause, parse_pauses
+from .pauses import PAUSES, Pause, parse_pauses, render_pauses
 
 MARKER = "#Ansible: "
 DISABLED = "#"
@@ -25,7 +26,7 @@ BLANKS = " \t\r"
 
 ASSIGNMENT = re.compile(r"""[ \t]*(?P<name>"[^"=]*"|'[^'=]*'|[^ \t=#][^ \t=]*)[ \t]*=[ \t]*(?P<value>.*)""", re.S)
 _SCHEDULE = re.compile(
-    rf"(?P<prefix>{PAUSES})?[ \t]*(?P<schedule>-?(?:@[^ \t]+|[0-9*~][^ \t]*(?:[ \t]+[^ \t]+){{4}}))[ \t]+"
+    rf"(?P<prefix>{PAUSES}{DISABLED}?)?[ \t]*(?P<schedule>-?(?:@[^ \t]+|[0-9*~][^ \t]*(?:[ \t]+[^ \t]+){{4}}))[ \t]+"
 )
 # In a comment, prose must not pass for a schedule.
 _COMMENTED_SCHEDULE = re.compile(
@@ -66,7 +67,12 @@ class Row:
 
     @property
     def is_paused(self) -> bool:
-        return bool(self.pauses)
+        return bool(self.pauses) and not self.is_disabled
+
+    @property
+    def is_disabled(self) -> bool:
+        """Whether it is commented out by more than its pauses, which then wait for it to be enabled."""
+        return self.prefix != render_pauses(self.pauses)
 
     @cached_property
     def pauses(self) -> tuple[Pause, ...]:
@@ -127,6 +133,12 @@ class Row:
         inner = [call.lock for call in self.calls if call.lock]
         return [self.entry.lock, *inner] if self.entry else inner
 
+    @cached_property
+    def group_members(self) -> list[Job]:
+        """The line's guards that take turns in a lock group, as their flags describe them."""
+        jobs = [job_of(call.lock.guard, call.flags)[0] for call in self.calls if call.lock]
+        return [job for job in (self.entry, *jobs) if job and job.lock_group]
+
     @property
     def ports(self) -> set[int]:
         return {lock.port for lock in self.locks if lock.port}
@@ -164,7 +176,10 @@ class Row:
         """The name that its runs go by. Empty if a run may have begun before the line had a name."""
         return self.entry.name if self.entry and not self.entry.is_hand_written else ""
 
-    def is_stuck_after(self, skips: int) -> bool:
+    def is_stuck_after(self, skips: int, is_leftover: bool) -> bool:
+        """`is_leftover` says that the holder's command has ended, and what that left behind has not."""
+        if is_leftover and self.entry and self.entry.is_stuck_behind_leftovers:
+            return skips > 0
         limit = self.entry.skips_until_stuck if self.entry else DEFAULT_ALERT_AFTER
         return 0 < limit <= skips
 

@@ -138,8 +138,7 @@ class Commands:
     def _remark_on(self, outcome: Outcome) -> None:
         if not outcome.rows:
             self._errors.line(f"{self._jobs.user or 'This host'} has no managed or adopted jobs.")
-        for warning in outcome.warnings:
-            self._warn(warning)
+        self._heed({"warnings": outcome.warnings, "failed": bool(outcome.failure), "msg": outcome.failure})
 
     def _heed(self, result: Result) -> None:
         """Shows a task's warnings, and raises if it failed."""

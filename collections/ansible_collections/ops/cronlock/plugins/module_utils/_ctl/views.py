@@ -49,7 +49,9 @@ def show_paused(screen: Screen, outcome: Outcome) -> None:
     now = time.time()
     rows = []
     for row, pauses in outcome.pauses.items():
-        state = describe_pauses(pauses, now) if pauses else "disabled, and left so"
+        state = describe_pauses(pauses, now) if pauses else "not paused"
+        if row.is_disabled:
+            state = "disabled, and left so"
         rows.append([Cell(row.name), Cell(row.user), Cell(state)])
     screen.table(rows)
 
@@ -59,7 +61,7 @@ def show_resumed(screen: Screen, outcome: Outcome) -> None:
     for row, pauses in outcome.pauses.items():
         if pauses:
             state = Cell("still paused", Style.YELLOW)
-        elif row.is_paused:
+        elif row.pauses:
             state = Cell("resumed", Style.GREEN)
         else:
             state = Cell("was not paused")

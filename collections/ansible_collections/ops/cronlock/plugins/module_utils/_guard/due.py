@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from .._core.errors import GuardError
+from .._core.job import PER_LAUNCH
 from .._core.journal import Journal
 from .._core.record import TYPE_CHECKING, Record
 from .._core.schedule import MINUTE
-from .._core.text import utc
+from .._core.text import parse_switch, printable, utc
 from .base import NEVER
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import Final, Literal
 
     from .._core.job import Job
@@ -66,10 +68,19 @@ def why_nothing_is_due(job: Job, timing: Timing | None) -> str:
     return f"{job.label} is not due{coming}. {job.how_to_run_by_hand}"
 
 
-def caller_of(is_by_hand: bool, is_for_missed_tick: bool) -> Caller:
+def caller_of(variables: Mapping[str, str]) -> Caller:
+    """`variables` are those of this one launch. In a config file, they would apply to every launch."""
+    is_by_hand, is_for_missed_tick = (_is_on(name, variables.get(name, "")) for name in PER_LAUNCH)
     if is_for_missed_tick:
         return FOR_MISSED_TICK
     return BY_HAND if is_by_hand else CRON
+
+
+def _is_on(name: str, text: str) -> bool:
+    is_on = parse_switch(text)
+    if is_on is None:
+        raise GuardError(f"{name}={printable(text)} is not valid: give yes or no")
+    return is_on
 
 
 def _is_from_before_the_job(job: Job, timing: Timing, found: Journal | None) -> bool:

@@ -37,6 +37,8 @@ def _alarm(context: Context, denied: Denied) -> str | None:
     limit = context.job.skips_until_stuck
     if denied.outcome != history.SKIPPED or denied.holder is None or not limit:
         return None
+    if denied.is_first_behind_leftover is not None:
+        return f"is stuck. It is held by {denied.holder()}" if denied.is_first_behind_leftover else None
     skips = context.reporters.history.skips_in_a_row() if denied.skips is None else denied.skips
     if skips == limit and denied.is_first_to_count:
         return f"is stuck: {skips} runs in a row were skipped. It is held by {denied.holder()}"

@@ -65,7 +65,7 @@ class FactFinder:
         lock = self._probe.state_of(row)
         run = journal.run if journal else None
         if isinstance(lock, Held) and not self._is_rival(lock.name, facts.job):
-            is_stuck = row.is_stuck_after(history.skips_in_a_row(list(facts.runs)))
+            is_stuck = self._probe.is_stuck(row)
             holding = Holding(who=lock.holder.description, is_stuck=is_stuck)
             return facts.replace(holding=holding.replace(phase=run.phase, attempt=run.attempt) if run else holding)
         facts = facts.replace(why_unknown=self._why_unrecorded(row, facts.job))
@@ -101,7 +101,7 @@ class FactFinder:
             facts = facts.replace(vanished=vanished.replace(may_start_again=facts.job.rerun_if_lost))
         if not isinstance(lock, Held):
             return facts
-        is_stuck = row.is_stuck_after(status.skips)
+        is_stuck = self._probe.is_stuck(row)
         lease = status.holder
         if lease is None:
             return facts.replace(holding=Holding(who=lock.holder.command, is_stuck=is_stuck))

@@ -97,6 +97,8 @@ def _stuck(rows: Sequence[Row], probe: Probe) -> dict[Row, Failure]:
     for row in running_here:
         state = probe.state_of(row)
         skips = probe.skips_in_a_row(row)
-        if isinstance(state, Held) and not state.holder.is_original and row.is_stuck_after(skips):
-            stuck[row] = Failure(f"{skips} runs in a row were skipped, and it is held by {state.holder.description}")
+        if isinstance(state, Held) and not state.holder.is_original and probe.is_stuck(row):
+            cure = f"; {row.entry.cure_for_leftovers}" if row.entry and probe.is_leftover(row) else ""
+            holder = f"it is held by {state.holder.description}{cure}"
+            stuck[row] = Failure(f"{skips} runs in a row were skipped, and {holder}")
     return stuck

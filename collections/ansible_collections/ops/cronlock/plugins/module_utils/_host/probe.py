@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Union
 
 from .._core import history
+from .._core.journal import IN_BACKGROUND
 from .._core.secrets import redacted
 from .._core.text import duration
 from .._crontab.table import Row
@@ -104,6 +105,20 @@ class Probe:
         if answer is None or isinstance(answer.status, Failure):
             return 0
         return answer.status.skips
+
+    def is_stuck(self, row: Row) -> bool:
+        """For a job that holds its lock."""
+        return row.is_stuck_after(self.skips_in_a_row(row), self.is_leftover(row))
+
+    def is_leftover(self, row: Row) -> bool:
+        """Whether the holder's command has ended, and what that left behind keeps the lock."""
+        if not is_fleet_job(row):
+            journal = records.journal_of(row)
+            return journal is not None and journal.run is not None and journal.run.phase == IN_BACKGROUND
+        answer = self.redis_answer(row)
+        if answer is None or isinstance(answer.status, Failure) or answer.status.holder is None:
+            return False
+        return answer.status.holder.phase == IN_BACKGROUND
 
     def stranger_on(self, row: Row, port: int) -> Stranger | None:
         """For any of the line's ports, as its command may call solo again."""

@@ -20,7 +20,7 @@ from .harms import harms_of
 from .schedules import busybox_difference, shortest_gap
 from .timing import risks_to_ticks
 
-_KEPT_FLAGS = {SOLO: ("port", "silent", "verbose", "sleep", "timeout", "noport"), CRONLOCK: ("key",)}
+_KEPT_FLAGS = {SOLO: ("port", "lock", "silent", "verbose", "sleep", "timeout", "noport"), CRONLOCK: ("key",)}
 _NUMBER_IN_CONFIG = re.compile(r"""^[^#\n]*?(CRONLOCK_\w+)=["']?(\d+)""", re.M)
 _ROOM_BEFORE_NEXT_TICK = 5
 _LONGEST_DELAY_FOR_METRICS = 300  # Half of the slack in the alert that the docs give.

@@ -17,6 +17,7 @@ from .._refusal import Refusal, about_job, shown
 from .locks import LockAssigner
 from .matching import Match, Matcher, set_of
 from .ports import Network
+from .replacing import refuse_silent_renames
 from .request import Request
 from .takeover import changes_of_meaning, keeps_its_guard_inside, variables_lost
 from .timing import risks_to_ticks
@@ -74,6 +75,8 @@ class Edits:
 def plan_changes(request: Request, tables: Sequence[Table], network: Network) -> Plan:
     matcher = Matcher(tables, request)
     matches = [matcher.match(wanted) for wanted in request.wanted]
+    if request.is_list:
+        refuse_silent_renames([match.wanted for match in matches if not match.rows], matcher.unlisted())
     unlisted = matcher.unlisted() if request.exclusive else []
     plan = Plan(replaced=[row for match in matches for row in match.rows] + unlisted)
     plan.warnings += (f"exclusive removes job {shown(row.name)} from {row.where}" for row in unlisted)
@@ -137,8 +140,7 @@ def _place(match: Match, job: Job, earlier: Sequence[Row], edits: Edits) -> Job:
     line = table.head_for(fields_of(job), job.user) + written
     if match.wanted.disabled:
         line = DISABLED + line
-    else:
-        line = render_pauses(one_for_each_reason(pause for row in earlier for pause in row.pauses)) + line
+    line = render_pauses(one_for_each_reason(pause for row in earlier for pause in row.pauses)) + line
     edits.put(table, index, [MARKER + job.name, line])
     return job
 

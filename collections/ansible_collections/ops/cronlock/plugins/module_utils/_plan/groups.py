@@ -14,8 +14,8 @@ from .problems import ERROR, Problem, describe, listed
 def require_one_guard_each(staying: Iterable[Row], jobs: Iterable[Job]) -> None:
     first_members: dict[str, tuple[str, Job]] = {}
     for row in staying:
-        if row.entry and row.entry.lock_group:
-            first_members.setdefault(row.entry.lock_group, (describe(row), row.entry))
+        for job in row.group_members:
+            first_members.setdefault(job.lock_group, (describe(row), job))
     for job in jobs:
         if not job.lock_group:
             continue
@@ -32,9 +32,9 @@ def ports_of_groups(rows: Iterable[Row], unusable: Collection[int] = ()) -> dict
     """Where members disagree, the first one's."""
     ports: dict[str, int] = {}
     for row in rows:
-        job = row.entry
-        if job and job.lock_group and job.group_port and job.group_port not in unusable:
-            ports.setdefault(job.lock_group, job.group_port)
+        for job in row.group_members:
+            if job.group_port and job.group_port not in unusable:
+                ports.setdefault(job.lock_group, job.group_port)
     return ports
 
 
@@ -45,8 +45,7 @@ def problems_of_groups(rows: Sequence[Row]) -> Iterator[Problem]:
     for row in rows:
         for port in row.ports:
             first_row_on.setdefault(port, row)
-        job = row.entry
-        if job and job.lock_group:
+        for job in row.group_members:
             members[job.lock_group].setdefault((job.guard, job.group_port), row)
             if job.group_port:
                 groups_on[job.group_port].setdefault(job.lock_group, row)

@@ -32,7 +32,7 @@ IDLE_NETWORK = Network(frozenset(), range(0), busy=frozenset(), runs={})
 def ports_in(tables: Iterable[Table]) -> set[int]:
     """Those of jobs and of groups."""
     rows = [row for table in tables for row in table.rows]
-    of_groups = {row.entry.group_port for row in rows if row.entry and row.entry.group_port}
+    of_groups = {job.group_port for row in rows for job in row.group_members if job.group_port}
     return {port for row in rows for port in row.ports} | of_groups
 
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from .._core.job import CRONLOCK, Job
 from .._crontab.adopted import is_generated_name
+from .._crontab.faults import meaning_of
 from .._crontab.table import Row
 from .._refusal import Refusal, shown
 from .request import Wanted
+from .schedules import resolve
 
 
 class Replacements:
@@ -46,6 +49,30 @@ class Replacements:
                 yield f"{shown(name)} in {staying[0].where} has another user and command, so it stays: remove it there"
             elif wanted.user in self._users_with_other_lines:
                 yield f"it replaces {shown(name)}, and no line has that name: if one is meant, cronctl lists the names"
+
+
+def refuse_silent_renames(new_jobs: Sequence[Wanted], unlisted: Sequence[Row]) -> None:
+    """Under a new name a fleet job has a new key, and any host that still has the old one runs it a second time."""
+    doing: dict[object, list[Job]] = defaultdict(list)
+    for row in unlisted:
+        if row.entry and row.entry.guard == CRONLOCK and not row.is_disabled:
+            doing[_work_of(row.entry)].append(row.entry)
+    for wanted in new_jobs:
+        job = wanted.job
+        if job is None or job.guard != CRONLOCK:
+            continue
+        for old in doing.get(_work_of(job), []):
+            has_same_times = meaning_of(resolve(wanted.typed_schedule, old.name)) == meaning_of(old.schedule)
+            if has_same_times and job.key != old.key:
+                raise Refusal(
+                    f"job {shown(job.name)} differs only in its name from job {shown(old.name)}, which is not listed, "
+                    f"and the two would each run. To rename it, set replaces: {old.name!r} and key: {old.key!r}. "
+                    "To have both, list both"
+                )
+
+
+def _work_of(job: Job) -> object:
+    return job.user, job.command, job.job_env, job.chdir, job.timezone
 
 
 def has_generated_name(row: Row) -> bool:

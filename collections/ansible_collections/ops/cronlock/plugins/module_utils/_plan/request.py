@@ -46,6 +46,7 @@ class Wanted:
     port_range: range = range(0)
     ping_urls: PingUrls | None = None
     replaces: tuple[str, ...] = ()
+    typed_schedule: str = ""  # With any H, which another name would turn into other times.
 
 
 @dataclass
@@ -118,7 +119,8 @@ def _read_wanted(options: Options, job_set: str, host: Host) -> Wanted:
     job = _read_job(options, name, host).replace(user=user, job_set=job_set, ping=ping_urls is not None)
     port_range = values.port_range(options.get("port_range", DEFAULT_PORT_RANGE))
     replaces = values.names("replaces", options.get("replaces", []))
-    return Wanted(name, user, place, backup, job, bool(options.get("disabled")), port_range, ping_urls, replaces)
+    is_disabled = bool(options.get("disabled"))
+    return Wanted(name, user, place, backup, job, is_disabled, port_range, ping_urls, replaces, _schedule(options))
 
 
 def _cron_file(options: Options, is_present: bool, dialect: Dialect) -> Place:

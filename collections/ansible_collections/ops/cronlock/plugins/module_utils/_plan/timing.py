@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._core.job import Job
+from .._core.job import PER_LAUNCH, Job
 from .._core.launches import fields_of
+from .._core.text import parse_switch
 from .._crontab.faults import meaning_of, schedule_of
 from .._crontab.table import Row
 from .schedules import shortest_gap
@@ -16,6 +17,9 @@ def risks_to_ticks(row: Row) -> Iterator[str]:
     job = row.entry
     if job is None or not job.follows_ticks:
         return
+    for name in PER_LAUNCH:
+        if parse_switch(row.environment.get(name, "")) is not False:
+            yield f"its table sets {name}, so each launch by cron passes for a run by hand: remove that line"
     if job.is_gated:
         yield from _edits_by_hand(row, job)
     launches = schedule_of(row.launch_times)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from .._core.kinds import Duration
 from .._core.options import YEAR
 from .._crontab.table import Row, cron_file_place, rows_in
+from .._host import users
 from .._host.crontabs import Crontabs
 from .._plan import values
 from .._refusal import Refusal
@@ -49,7 +50,9 @@ def _choice_in(params: Params) -> Choice:
         raise Refusal(f"{' and '.join(ways)} each choose the jobs: keep one")
     names = [params["name"]] if ways == ["name"] else params["names"] or []
     job_set = params["job_set"].strip() if ways == ["job_set"] else None
-    return Choice([name.strip() for name in names], job_set, params["all"], params["user"])
+    # Without root, other users' jobs in /etc/cron.d are no more among `all` than those in their own crontabs.
+    own_user = users.current_user() if params["all"] and not users.is_root() else None
+    return Choice([name.strip() for name in names], job_set, params["all"], params["user"] or own_user)
 
 
 def _pause_or_resume(choice: Choice, params: Params, check_mode: bool) -> Result:
@@ -58,6 +61,8 @@ def _pause_or_resume(choice: Choice, params: Params, check_mode: bool) -> Result
     outcome = act(choice, params["reason"], params["cron_files"], check_mode)
     result = _found(choice, outcome.rows)
     result.update(changed=bool(outcome.changes), changes=outcome.changes, warnings=outcome.warnings)
+    if outcome.failure:
+        return {**result, "failed": True, "msg": outcome.failure}
     if seconds is None or check_mode:
         return result
     unfinished = wait_for_runs(outcome.rows, outcome.tables, seconds)

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from .._crontab.pauses import Pause, clean_reason, describe_pauses, new_pause, render_pauses
 from .._crontab.table import Change, Row, Table, cron_file_place, rows_in
 from .._host import users
-from .._host.crontab_writer import write_all
+from .._host.crontab_writer import why_unwritable, write_all
 from .._host.crontabs import Crontabs
 from .._host.lock import host_lock, scratch_folder
-from .._plan.problems import listed
+from .._plan.problems import describe, listed
 from .._refusal import Refusal, shown
 from .choice import Choice
+
+_MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,15 @@ class Outcome:
     tables: list[Table]  # All the host's, as they were found.
     changes: list[Change]
     warnings: list[str]
+    out_of_reach: list[str]  # About each job whose table cannot be written.
+
+    @property
+    def failure(self) -> str | None:
+        """Jobs that can be paused are, even if others cannot."""
+        if not self.out_of_reach:
+            return None
+        others = ["The other jobs were changed."] if self.changes else []
+        return "\n".join([*self.out_of_reach[:_MOST_NAMED], *others])
 
 
 def pause(
@@ -33,8 +44,7 @@ def pause(
     added = new_pause("" if reason is None else clean_reason(reason), time.time())
 
     def with_pause(row: Row) -> Sequence[Pause]:
-        is_disabled = not (row.is_enabled or row.is_paused)
-        if is_disabled or any(earlier.is_for(added.reason) for earlier in row.pauses):
+        if row.is_disabled or any(earlier.is_for(added.reason) for earlier in row.pauses):
             return row.pauses
         return (*row.pauses, added)
 
@@ -75,16 +85,22 @@ def _set_pauses(
         tables = crontabs.read_all(places)
         rows = choice.among(rows_in(tables))
         pauses = {row: pauses_of(row) for row in rows}
-        changed = [row for row in rows if pauses[row] != row.pauses]
         edits: dict[Table, dict[int, list[str]]] = {}
-        for row in changed:
-            edits.setdefault(row.table, {})[row.index] = [render_pauses(pauses[row]) + row.text[len(row.prefix) :]]
+        out_of_reach = []
+        for row in [row for row in rows if pauses[row] != row.pauses]:
+            failure = why_unwritable(crontabs, row.table)
+            if failure:
+                out_of_reach.append(f"{describe(row)} stays as it is: {failure}")
+                pauses[row] = row.pauses
+            else:
+                line = render_pauses(pauses[row]) + row.text[len(render_pauses(row.pauses)) :]
+                edits.setdefault(row.table, {})[row.index] = [line]
         changes = [Change(table, table.edited(lines)) for table, lines in edits.items()]
         for change in changes:
             _check_cron_can_skip(change)
         if not check_mode:
             write_all(crontabs, changes)
-    return Outcome(rows, pauses, tables, changes, tables_left_out(crontabs))
+    return Outcome(rows, pauses, tables, changes, tables_left_out(crontabs), out_of_reach)
 
 
 def _check_cron_can_skip(change: Change) -> None:

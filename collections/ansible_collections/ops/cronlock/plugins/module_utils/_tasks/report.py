@@ -111,7 +111,7 @@ def report_on_job(row: Row, tables: Sequence[Table]) -> JobReport:
 def _why_disabled(row: Row, why_table_is_ignored: Failure | None) -> str | None:
     if why_table_is_ignored:
         return f"cron ignores its table: {why_table_is_ignored}"
-    return None if row.is_enabled or row.is_paused else "its line is commented out"
+    return "its line is commented out" if row.is_disabled else None
 
 
 def _plan_of(row: Row, is_table_loaded: bool, now: float) -> LinePlan:

@@ -67,7 +67,7 @@ def last_lines(output: Output) -> list[str]:
 
 
 def _reasons(line: Job, now: float) -> tuple[str, ...]:
-    if line.pauses:
+    if line.is_paused:
         return tuple(f"paused {pause.describe(now)}" for pause in line.pauses)
     if not isinstance(line, GuardedJob):
         return (_REASON_WITHOUT_GUARD.get(line.state, "cron does not start it"),)

@@ -11,7 +11,7 @@ from ..._core.errors import GuardError
 from ..._core.job import CRONLOCK
 from ..._core.record import TYPE_CHECKING
 from ..base import VERSION, on_terminal, reserve_standard_streams, restore_interrupt, say
-from ..due import CRON, what_is_due, why_nothing_is_due
+from ..due import Due, caller_of, what_is_due, why_nothing_is_due
 from ..process.kernel import hide_arguments
 from ..reports.journal_file import JournalFile
 from ..timing import timing_of
@@ -20,8 +20,6 @@ from .cronlock_flags import CommandLine, usage
 
 if TYPE_CHECKING:
     from ..._core.job import Job
-
-_ASKED_BY_A_PERSON = ("CRONLOCK_NOW", "CRONLOCK_MISSED", "CRONLOCK_RESET")
 
 
 def main(arguments: list[str], state_folder: str) -> int:
@@ -59,22 +57,16 @@ def _launch_if_due(line: CommandLine, state_folder: str) -> int:
 
         return report_failure(job, reporters_of(job, state_folder), error)
     journal = JournalFile(state_folder, os.geteuid(), _with_key(job, line.words)) if job.is_gated else None
-    due = None
-    if not _may_be_a_person(line):
-        due = what_is_due(job, timing, CRON, journal)
-        if due is None:
-            if on_terminal():
-                say(why_nothing_is_due(job, timing))
-            return 0
+    variables = {**os.environ, **line.settings}
+    is_reset = variables.get("CRONLOCK_RESET", "").strip().lower() == "yes"
+    due = Due() if is_reset else what_is_due(job, timing, caller_of(variables), journal)
+    if due is None:
+        if on_terminal():
+            say(why_nothing_is_due(job, timing))
+        return 0
     from .cronlock_launch import launch
 
     return launch(line, state_folder, timing, journal, due)
-
-
-def _may_be_a_person(line: CommandLine) -> bool:
-    """The settings have the last word on what these mean."""
-    values = (line.settings.get(name) or os.environ.get(name, "") for name in _ASKED_BY_A_PERSON)
-    return any(value not in ("", "no") for value in values)
 
 
 def _with_key(job: Job, command: list[str]) -> Job:

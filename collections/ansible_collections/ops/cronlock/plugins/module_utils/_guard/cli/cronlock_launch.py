@@ -6,11 +6,11 @@ import os
 
 from ..._core import history
 from ..._core.errors import GuardError
-from ..._core.job import AUTO
+from ..._core.job import AUTO, PER_LAUNCH
 from ..._core.keys import default_key
 from ..._core.record import TYPE_CHECKING
 from ..base import given_environment, on_terminal, say
-from ..due import BY_HAND, CRON, Due, caller_of, what_is_due
+from ..due import BY_HAND, CRON, Due
 from ..launch import Context, Habits, Launch
 from ..locks.redis.lock import RedisLock
 from ..locks.redis.redis_py import load_redis_py
@@ -52,22 +52,13 @@ def run_inspection(line: CommandLine, action: str) -> int:
     return 0
 
 
-def launch(
-    line: CommandLine, state_folder: str, timing: Timing | None, journal: JournalFile | None, due: Due | None
-) -> int:
-    """`due` is what the gate has found for a launch by cron, or None if it has let this one pass unasked."""
+def launch(line: CommandLine, state_folder: str, timing: Timing | None, journal: JournalFile | None, due: Due) -> int:
     job = line.job
     reporters = reporters_of(job, state_folder)
     try:
         settings, environment = _configure(line)
         job = _with_settings(job, settings, line.words)
-        caller = caller_of(settings.now, settings.missed)
-        if settings.reset:
-            due = Due()
-        elif due is None or caller != CRON:
-            due = what_is_due(job, timing, caller, journal)
-        if due is None:
-            return 0
+        caller = due.caller
         launched = history.Launch(at=int(timing.launched), tick=timing.tick) if timing and caller != BY_HAND else None
         reporters = reporters_of(job, state_folder, launched)
         _check(job, settings, line.words)
@@ -120,6 +111,7 @@ def _configure(line: CommandLine) -> tuple[Settings, dict[bytes, bytes]]:
     load_redis_py()
     if reader:
         variables, environment = reader.result()
+    variables.update((name, os.environ.get(name, "")) for name in PER_LAUNCH)
     for name in SECRETS:
         environment.pop(f"CRONLOCK_{name}".encode(), None)
     return Settings({**variables, **line.settings}), environment

@@ -31,7 +31,6 @@ OWN_FLAGS = {
     "help": "show this",
     "version": "show the version",
 }
-NO = (b"", b"no", b"false", b"0")
 
 
 def main(arguments: list[str], state_folder: str) -> int:
@@ -50,7 +49,7 @@ def main(arguments: list[str], state_folder: str) -> int:
         job = _job_of(flags, command)
         has_journal = job.is_gated or (job.name and job.port and not job.norecord)
         journal = JournalFile(state_folder, os.geteuid(), job) if has_journal else None
-        caller = _caller(job, flags, environment)
+        caller = _caller(job, flags)
         timing = _timing_of(job, caller, journal)
         due = what_is_due(job, timing, caller, journal)
     except GuardError as error:
@@ -92,11 +91,11 @@ def _job_of(flags: Flags, command: list[str]) -> Job:
     return job
 
 
-def _caller(job: Job, flags: Flags, environment: dict[bytes, bytes]) -> Caller:
-    if not job.name and not job.is_gated:  # As under the original, only flags count.
-        environment = {}
-    is_for_missed_tick = is_on(flags, "missed") or environment.get(b"CRONLOCK_MISSED", b"").lower() not in NO
-    return caller_of(bool(environment.get(b"CRONLOCK_NOW")), is_for_missed_tick)
+def _caller(job: Job, flags: Flags) -> Caller:
+    variables = dict(os.environ) if job.name or job.is_gated else {}  # Else, as under the original, only flags count.
+    if "missed" in flags:
+        variables["CRONLOCK_MISSED"] = "yes" if flags["missed"] is None else flags["missed"]
+    return caller_of(variables)
 
 
 def _timing_of(job: Job, caller: Caller, file: JournalFile | None) -> Timing | None:

@@ -12,11 +12,6 @@ if TYPE_CHECKING:
     from ..._core.journal import Phase
     from ..due import Due
 
-BACKGROUND_ADVICE = (
-    ". Its command has ended, and what that left in the background keeps the lock: if that is meant to run on, set "
-    "release_on_exit"
-)
-
 
 class Granted(Record):
     tick: int | None = None  # The one that the run is for.
@@ -37,6 +32,8 @@ class Denied(Record):
     # For a lock that counts the skips of a whole fleet. Otherwise the host's own history counts them.
     skips: int | None = None
     is_first_to_count: bool = True
+    # If a process that a run left behind makes the job stuck: whether this is the first skip that it causes.
+    is_first_behind_leftover: bool | None = None
 
 
 class NotDue(Record):

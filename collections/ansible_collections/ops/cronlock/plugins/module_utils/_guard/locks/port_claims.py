@@ -75,6 +75,10 @@ class Claims:
         journal = self._read()
         return journal is not None and journal.run is not None and journal.run.phase == IN_BACKGROUND
 
+    def has_noted_a_skip(self) -> bool:
+        """Whether the last launch was skipped too, and its record says why."""
+        return any(run.outcome == history.SKIPPED and run.note for run in self._reporters.history.read()[-1:])
+
     def announce(self, phase: Phase, attempt: int) -> None:
         # A run that is lost while it waits for its group starts again, so the end of that wait is a claim too.
         must_last = self._is_catching_up() and self._run.phase == WAITING_FOR_GROUP

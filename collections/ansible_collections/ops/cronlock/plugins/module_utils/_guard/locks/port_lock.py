@@ -8,7 +8,7 @@ from ..._core import history
 from ..._core.errors import GuardError
 from ..._core.record import TYPE_CHECKING
 from ..base import pause, say
-from .interface import BACKGROUND_ADVICE, Denied, Granted, Lock, NotDue
+from .interface import Denied, Granted, Lock, NotDue
 from .port import address_of, take
 
 if TYPE_CHECKING:
@@ -94,10 +94,14 @@ class PortLock(Lock):
             )
         if due.is_late:  # A tick's first launch has counted its skip.
             return NotDue(reason="it is still running")
-        advice = BACKGROUND_ADVICE if self._claims.is_in_background() else ""
-        return Denied(
+        is_leftover = self._claims.is_in_background()
+        advice = f"; {self._job.cure_for_leftovers}" if is_leftover else ""
+        denied = Denied(
             outcome=history.SKIPPED,
             reason=lambda: f"held by {holder.describe()}{advice}",
             holder=lambda: holder.describe() + advice,
             holder_age=holder.members[0].age() if holder.members else 0,
         )
+        if is_leftover and self._job.is_stuck_behind_leftovers:
+            return denied.replace(is_noted=True, is_first_behind_leftover=not self._claims.has_noted_a_skip())
+        return denied

@@ -11,7 +11,7 @@ from ...._core.text import utc
 from ...base import NEVER, clock, say
 from ...due import CRON, FOR_MISSED_TICK
 from ...timing import give_up_at
-from ..interface import BACKGROUND_ADVICE, Denied, Granted, NotDue, waiting_tick_reason
+from ..interface import Denied, Granted, NotDue, waiting_tick_reason
 from . import scripts
 from .leased_lock import LeasedLock, describe
 from .replies import Acquired, Claimed, GivenUp, Held, TickWaits, Unproven, WasReset, expect
@@ -140,18 +140,22 @@ class RedisLock(LeasedLock):
 
     def _held(self, reply: Held, due: Due) -> Denied | NotDue:
         holder = describe(reply.holder) if reply.holder else _describe_original(reply.held_until)
-        if reply.holder and reply.holder.phase == IN_BACKGROUND:
-            holder += BACKGROUND_ADVICE
+        is_leftover = reply.holder is not None and reply.holder.phase == IN_BACKGROUND
+        if is_leftover:
+            holder += f"; {self._job.cure_for_leftovers}"
         reason = f"{self._name} is held by {holder}"
         if due.is_late:  # A tick's first launch has counted its skip.
             return NotDue(reason=reason)
-        return Denied(
+        denied = Denied(
             outcome=history.SKIPPED,
             reason=lambda: reason,
             holder=lambda: holder,
             skips=reply.skips,
             is_first_to_count=reply.is_counted,
         )
+        if is_leftover and self._job.is_stuck_behind_leftovers:
+            return denied.replace(is_first_behind_leftover=reply.is_first_behind_leftover)
+        return denied
 
     def _claimed(self, reply: Claimed, due: Due) -> Denied | NotDue:
         if reply.is_settled:

@@ -62,6 +62,7 @@ class Held(Reply):
     held_until: int
     skips: int
     is_counted: bool  # This launch was the first to skip its tick.
+    is_first_behind_leftover: bool  # And the first to be skipped since the holder's command ended.
 
 
 class Claimed(Reply):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from ...._core.errors import GuardError
-from ...._core.text import parse_number, printable
+from ...._core.text import parse_number, parse_switch, printable
 
 DEFAULTS = {
     "HOST": "localhost",
@@ -81,7 +81,6 @@ class Settings:
         self.verbose = self._is_yes("VERBOSE")
         self.reset = self._is_yes("RESET")
         self.now = self._switch("NOW")
-        self.missed = self._switch("MISSED")
         self._check_tls_files()
 
     def _check_tls_files(self) -> None:
@@ -104,7 +103,10 @@ class Settings:
         return self.text(name).strip().lower() == "yes"
 
     def _switch(self, name: str) -> bool:
-        return self._choice(name, ("yes", "no", "true", "false", "on", "off", "1", "0")) in ("yes", "true", "on", "1")
+        is_on = parse_switch(self.text(name))
+        if is_on is None:
+            raise GuardError(f"CRONLOCK_{name}={printable(self.text(name))} is not valid: give yes or no")
+        return is_on
 
     def _choice(self, name: str, choices: tuple[str, ...]) -> str:
         word = self.text(name).strip().lower()

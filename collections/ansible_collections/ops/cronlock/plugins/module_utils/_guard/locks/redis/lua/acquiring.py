@@ -22,6 +22,9 @@ local function count_skip()
   if is_overlap() and is_new_turn and stored('skipped_by') ~= request.token then
     save({skips = run.skips + 1, skipped_turn = turn, skipped_by = request.token})
     record({outcome = 'skipped', exit_code = 200, started = now, holder = request.holder, count = run.skips + 1})
+    if stored('phase') == 'background' and stored('leftover_of') ~= run.token then
+      save({leftover_of = run.token, leftover_seen_by = request.token})
+    end
   end
 end
 
@@ -32,6 +35,7 @@ local function skip()
     held_until = tonumber(lock.value),
     skips = stored_number('skips'),
     is_counted = stored('skipped_by') == request.token,
+    is_first_behind_leftover = stored('leftover_seen_by') == request.token,
   })
 end
 
