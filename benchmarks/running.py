@@ -24,7 +24,7 @@ def measure(lab: Lab, folder: Path, options: Namespace) -> Iterator[Figure]:
 
 def _while_running(host: Host, guard: list[str], most_mb: int) -> Iterator[Figure]:
     process = host.spawn([*guard, "sleep", "600"])
-    watchdog = wait_for(lambda: host.run("pgrep job-watchdog", check=False).stdout.strip(), "the job to start")
+    watchdog = wait_for(lambda: host.run("pgrep clk-w", check=False).stdout.strip(), "the job to start")
     folders = [Path(f"/proc/{process.pid}"), host.path(f"/proc/{watchdog}")]
 
     def cpu_seconds() -> float:

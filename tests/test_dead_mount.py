@@ -3,6 +3,7 @@
 import os
 import threading
 
+import pytest
 from ansible_collections.ops.cronlock.plugins.module_utils._host import mounts, users
 from ansible_collections.ops.cronlock.plugins.module_utils._host.scripts import Scripts
 
@@ -15,7 +16,8 @@ def test_scripts_are_unread_until_the_disk_answers_again(tmp_path, monkeypatch):
     monkeypatch.setattr(mounts, "PATIENCE", 0.01)
     script = tmp_path / "job.sh"
     script.write_text("#!/bin/sh\n")
-    assert "a disk does not answer" in Scripts().read(users.current_user(), str(script)).cause
+    with pytest.raises(TimeoutError, match="a disk does not answer"):
+        Scripts().read(users.current_user(), str(script))
 
     monkeypatch.undo()
     assert not mounts.disk_answers("/")

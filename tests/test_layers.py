@@ -25,18 +25,19 @@ MAY_IMPORT = {
     "_host": [*PURE, "_bytecode", "_guard", "_guard.cli", "_guard.locks", "_guard.process", "_guard.reports"],
     "_tasks": [*PURE, "_host", "_guard", "_guard.cli", "_guard.locks", "_guard.process", "_guard.reports"],
     "_ctl": [*PURE, "_host", "_tasks", "_guard", "_guard.reports"],
-    "_fleet": [*PURE, "_guard.locks"],
+    "_terminal": ["ansible"],
+    "_fleet": ["ansible", *PURE, "_guard.locks"],
     "_export": [*PURE, "_fleet"],
     "_discreet": ["ansible", "_plan"],
     "modules": ["ansible", "_discreet", "_python", "_plan", "_tasks", "_ctl"],
     "_packing": ["ansible", "_ctl"],
     "_cronctl": ["_ctl", "_host"],
-    "action": ["ansible", "_packing", "_cronctl", *PURE, "_fleet", "_export"],
+    "action": ["ansible", "_packing", "_cronctl", "_terminal", *PURE, "_fleet", "_export"],
     "lookup": ["ansible", *PURE, "_fleet"],
     "doc_fragments": [],
 }
 WITHOUT_IO = {"__future__", "binascii", "bisect", "collections", "contextlib", "dataclasses", "difflib", "functools"}
-WITHOUT_IO |= {"hashlib", "itertools", "os", "re", "sys", "time", "typing"}
+WITHOUT_IO |= {"hashlib", "itertools", "os", "re", "shlex", "string", "sys", "time", "typing"}
 PURE_PARTS_OF = {
     "os": ("os.fsencode", "os.fsdecode", *(f"os.path.{name}" for name in ("basename", "join", "normpath", "split"))),
     "time": ("time.gmtime", "time.strftime"),

@@ -215,3 +215,19 @@ def test_the_message_about_a_stuck_job_names_release_on_exit_when_that_is_the_cu
         wait_for(lambda: "background" in guard.announcement(), "the command to end")
     said = guard.run("true", **clock_at(NOON + 62)).stderr
     assert "is stuck" in said and ("release_on_exit" in said) == has_ended
+
+
+@pytest.mark.parametrize(("word", "runs"), [("no", False), ("False", False), ("0", False), (" Yes", True), ("1", True)])
+@pytest.mark.parametrize("program", ["solo", "cronlock"])
+def test_both_guards_read_yes_and_no_alike(request, program, word, runs):
+    guard = request.getfixturevalue(program)
+    flags = ["--name=leap", "--schedule=0 0 29 2 *", "--timezone=UTC"]
+    assert guard.run(*flags, "echo", "ran", now=word).stdout == ("ran\n" if runs else "")
+    unclear = guard.run(*flags, "echo", "ran", now="maybe")
+    assert unclear.returncode and "CRONLOCK_NOW=maybe is not valid" in unclear.stderr
+
+
+def test_a_config_file_cannot_make_every_launch_one_by_hand(cronlock, tmp_path):
+    (tmp_path / "conf").write_text("CRONLOCK_NOW=yes\nCRONLOCK_MISSED=yes\n")
+    flags = [f"--config={tmp_path}/conf", "--schedule=0 0 29 2 *"]
+    assert [cronlock.run(*flags, "echo", "ran").stdout for _ in range(2)] == ["ran\n", ""]

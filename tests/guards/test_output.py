@@ -38,7 +38,7 @@ def relay_of(job):
     wait_for(Path(output).is_fifo, "the job's output to be a pipe")
     pipe = os.readlink(output)
     for process in processes.load(processes.all_pids()):
-        if process.name == "job-output" and pipe in open_files(process.pid):
+        if process.name == "clk-o" and pipe in open_files(process.pid):
             return process.pid
     raise AssertionError("the job has no relay")
 
@@ -164,7 +164,7 @@ def test_a_watchdog_that_lingers_does_not_keep_the_callers_pipe_open(solo):
 def test_the_relay_is_no_part_of_the_run(solo, kept):
     run = solo.start(*KEEP, first="echo before")
     relay = relay_of(run.job)
-    assert processes.Process(relay).argv() == ["job-output"]
+    assert processes.Process(relay).argv() == ["clk-o"]
     assert relay not in [process.pid for process in processes.descendants(run.guard.pid)]
     assert not os.path.lexists(f"/proc/{relay}/fd/247")
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):

@@ -95,7 +95,7 @@ def test_the_kernel_ends_the_job_when_guard_and_watchdog_are_killed_together(gua
 
 def test_the_watchdog_does_not_answer_to_the_guards_name(guard):
     with open(f"/proc/{guard.start().watchdog}/cmdline") as file:
-        wait_for(lambda: file.seek(0) == 0 and file.read().rstrip("\0") == "job-watchdog", "the new name")
+        wait_for(lambda: file.seek(0) == 0 and file.read().rstrip("\0") == "clk-w", "the new name")
 
 
 def test_a_frozen_watchdog_is_resumed(guard):

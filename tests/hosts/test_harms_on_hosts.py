@@ -5,47 +5,20 @@ import re
 import pytest
 
 from lab.waiting import wait_for
-from support.modules import HOLD, command_of, crontab, launch, set_crontab
-from support.searches import FIND_THE_GUARD, MISS_THE_GUARD
+from support.modules import HOLD, command_of, crontab, set_crontab
 
 pytestmark = pytest.mark.hosts
-# It knows of the shell that cron starts it with, and of no other parent.
-CAREFUL = """#!/bin/sh
-pgrep -f "$0" >/shared/found
-grep -qvx -e $$ -e $PPID /shared/found && exit 0
-echo worked
-"""
 
 
-def test_real_searches_find_a_real_guard_just_where_planning_says(host, modules):
-    searches = FIND_THE_GUARD + MISS_THE_GUARD
-    steps = "".join(f"{{\n:\n{search}\n}} >/shared/{number}\n" for number, search in enumerate(searches))
-    guards = "echo $(pgrep -x solo) $(pgrep -x job-watchdog)\n"
-    host.write("/shared/sync.sh", f"#!/bin/bash\n{steps}{guards}", mode=0o755)
-    applied = modules.cron_guarded(name="nightly", job="/shared/sync.sh", user="alice")
-    guard, watchdog = launch(host, applied["jobs"][0]).stdout.split()
-    own_pid = re.compile(rf"(^|^alice +|^ +|(?<=\d) (?=[\d ]+$))({guard}|{watchdog})\b", re.M)
-    assert [search for number, search in enumerate(searches) if own_pid.search(host.read(f"/shared/{number}"))] == (
-        FIND_THE_GUARD
-    )
-
-
-def test_a_script_that_finds_its_guard_is_left_warned_of_and_found(host, modules):
-    host.write("/srv/sync.sh", CAREFUL, mode=0o755)
-    host.write("/srv/private.sh", CAREFUL, mode=0o640)
-    host.run("mkfifo /srv/pipe")
-    set_crontab(host, "@daily /srv/sync.sh\n@daily sh /srv/private.sh\n@daily sh /srv/pipe; /bin/ls\n", "alice")
-    assert host.run("/srv/sync.sh", "alice").stdout == "worked\n"
+def test_only_a_shell_script_that_its_user_can_read_counts_as_a_dispatcher(host, modules):
+    text = "#!/bin/sh\nphp artisan schedule:run\n"
+    host.write("/srv/run", text, mode=0o755)
+    host.write("/srv/roots.sh", text, mode=0o600)
+    host.write("/srv/app.log", "ran schedule:run\n")
+    host.run("mkfifo /srv/pipe.sh")
+    set_crontab(host, "@daily /srv/run\n@daily tail /srv/roots.sh /srv/app.log /srv/pipe.sh\n", "alice")
     adoption = modules.cron_guarded_adopt(user="alice")
-    found, unread = (line["reason"] for line in adoption["skipped_lines"])
-    assert "finds the guard" in found and "alice cannot read '/srv/private.sh'" in unread
-    assert len(adoption["jobs"]) == 1
-
-    applied = modules.cron_guarded(name="sync", job="/srv/sync.sh", user="alice", special_time="daily")
-    done = launch(host, applied["jobs"][0])
-    assert (done.returncode, done.stdout) == (0, "")
-    [problem] = [problem for problem in modules.problems() if problem["kind"] == "finds_its_guard"]
-    assert problem["severity"] == "warning" and problem["message"] in applied["warnings"]
+    assert [line["line"] for line in adoption["skipped_lines"]] == [1] and len(adoption["jobs"]) == 1
 
 
 def test_a_guard_would_harm_none_of_debians_own_daily_scripts(host, modules):

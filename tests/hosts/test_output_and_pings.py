@@ -85,10 +85,10 @@ def test_a_monitor_in_trouble_gets_three_attempts_and_a_line_in_syslog(host, mod
         done = launch(host, job)
         assert (done.returncode, done.stderr) == (7, "")
     processes = host.run("ps -e ww e").stdout
-    assert "job-ping" in processes and "s3cret" not in processes
+    assert "clk-p" in processes and "s3cret" not in processes
     assert not any(job["running"] for job in modules.cron_guarded_info()["jobs"])
 
-    wait_for(lambda: "job-ping" not in host.run("ps -e").stdout, "the senders to give up", timeout=60)
+    wait_for(lambda: "clk-p" not in host.run("ps -e").stdout, "the senders to give up", timeout=60)
     logged = dict(re.findall(r"job '(\w+)' could not send its failure ping: (.*)", host.syslog()))
     assert logged == {name: cause for name, (url, cause) in troubles.items()}
     attempts = [len(heard(host, "/shared/http", f"/s3cret/{name}")) for name in ("broken", "unknown", "silent")]

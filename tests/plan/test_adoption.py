@@ -21,8 +21,9 @@ def test_only_the_command_of_an_enabled_line_changes():
     host = PaperHost({"root": before})
     adopt(host, "root")
     assert host.texts["root"] == (
-        "MAILTO=ops\n# note \udcff\n#0 0 * * * off\n  5\t4 * * *\t /usr/local/bin/solo -port=64801 "
-        r"-name=report-0d199aa9 -adopted -silent $SHELL -c 'cd /srv && bin/report '\''it'\'''\''s'\'''%input"
+        "MAILTO=ops\n# note \udcff\n#0 0 * * * off\n  5\t4 * * *\t exec /usr/local/bin/solo -lock=64801 "
+        "-name=report-0d199aa9 -adopted -release-on-exit -silent "
+        r"$SHELL -c 'cd /srv && bin/report '\''it'\'''\''s'\'''%input"
         "\n"
     )
 
@@ -90,7 +91,6 @@ def test_exclusive_spares_an_adopted_line_and_a_task_can_take_it_over():
         (DEBIAN, "@daily dump", "no newline"),
         (DEBIAN, "@daily dump\r\n", "carriage return"),
         (DEBIAN, "@daily dump\nFOO=\n", "cron does not run it"),
-        (DEBIAN, "@daily pgrep -f worker || worker\n", "process list"),
         (DEBIAN, "@daily nice solo -port=3000 dump\n", "started by another program"),
         (DEBIAN, "@daily doas -u app solo -port=3000 dump\n", "started by another program"),
         (DEBIAN, "@daily solo -port=$P dump\n", "no fixed port"),
@@ -122,7 +122,7 @@ def test_a_line_that_cannot_be_adopted_safely_stays_with_its_reason(dialect, tex
     [
         ("sleep 45; dump", "sleep 45; ", "dump", "", 45),
         ("/bin/sleep 2m&&dump 'a'; b%input", "/bin/sleep 2m&&", r"dump '\''a'\''; b", "%input", 120),
-        ("( sleep 0.5 ; dump >log )", "( sleep 0.5 ; ", "dump >log ", ")", 0.5),
+        ("( sleep 0.5 ; dump >log )", "{  sleep 0.5 ; ", "(dump >log )", "; }", 0.5),
         ("sleep 5; solo -port=3000 dump", "sleep 5; ", "/usr/bin/env dump", "", 5),
         ("sleep $((RANDOM / 99)); dump", "", "sleep $((RANDOM / 99)); dump", "", 0),
         ("(sleep 5; dump) >log", "", "(sleep 5; dump) >log", "", 0),
@@ -134,8 +134,9 @@ def test_a_fixed_leading_sleep_stays_in_front_of_the_guard(line, before, inside,
     adopted(f"* * * * * {line}\n")
     host = PaperHost({"root": f"* * * * * {line}\n"})
     [row] = adopt(host, "root").table.rows
-    assert row.written.startswith(f"{before}/usr/local/bin/solo ") and row.written.endswith(f" -c '{inside}'{after}")
-    assert row.delay.seconds == seconds and row.without_delay.startswith("/usr/local/bin/solo ")
+    assert row.written.startswith(f"{before}exec /usr/local/bin/solo ")
+    assert row.written.endswith(f" -c '{inside}'{after}")
+    assert row.delay.seconds == seconds and row.without_delay.startswith("exec /usr/local/bin/solo ")
 
 
 def locks_of(*lines, **options):
@@ -169,7 +170,8 @@ def test_a_sleep_that_was_adopted_inside_its_guard_stays_there_and_shares_with_n
     )
     assert adopted("* * * * * sleep 30; poll\n")[0].name == "poll-d4494d30"
     host = PaperHost({"root": released + "* * * * * poll\n"})
-    assert adopt(host, "root").table.rows[1].entry.port != 62001 and host.texts["root"].startswith(released)
+    assert adopt(host, "root").table.rows[1].entry.port != 62001
+    assert host.texts["root"].startswith(released.replace("/usr", "exec /usr"))
     assert [problem.kind for problem in problems_in(host)] == ["two_locks"]
     restore(host, "root")
     assert host.texts["root"] == "* * * * * sleep 30; poll\n* * * * * poll\n"
@@ -197,3 +199,18 @@ def test_a_line_under_the_other_guard_is_reported_if_the_task_names_one(had, wan
     [(row, reason)] = adopt(host, "root", guard=wanted, names_its_guard=True).skipped
     assert row.index == 0 and f"state: absent, and then adopt it with guard: {wanted}" in reason
     assert host.texts["root"] == once
+
+
+@pytest.mark.parametrize(
+    ("line", "ends_with_command"),
+    [
+        ("/srv/restart >/dev/null 2>&1 && echo done", True),
+        ("curl 'https://example.com/?a=1&b=2' &>/dev/null", True),
+        ("nohup worker &", False),
+        ("a & b & wait", False),
+        ("su - app -c 'worker &'", False),
+        ("solo -port=3000 /srv/restart", False),
+    ],
+)
+def test_a_new_lock_ends_with_the_command_unless_the_line_means_otherwise(line, ends_with_command):
+    assert adopted(f"@daily {line}\n")[0].release_on_exit == ends_with_command

@@ -182,3 +182,18 @@ def test_a_job_with_its_own_timezone_needs_no_cron_tz():
     host = PaperHost({"root": "CRON_TZ=Asia/Tokyo\n"})
     host.entry(hour=9, minute=0, timezone="Asia/Tokyo")
     assert kinds(host) == []
+
+
+@pytest.mark.parametrize(
+    "other",
+    ["solo -lock=6000 b", "solo --lock=6000 -silent b", "solo -port=6001 -lock-group=db -group-port=6000 b"],
+)
+def test_a_shared_port_is_found_by_any_of_its_flags(other):
+    host = PaperHost({"root": f"@daily solo -port=6000 a\n@daily {other}\n"})
+    assert [problem.kind for problem in problems_in(host)] == ["port_collision"]
+
+
+def test_a_table_that_makes_every_launch_a_run_by_hand_is_an_error():
+    host = PaperHost({"root": "CRONLOCK_NOW=yes\n"})
+    host.apply(name="bill", job="bill", schedule="0 0 29 2 *", timezone="UTC")
+    assert [(problem.severity, problem.kind) for problem in problems_in(host)] == [("error", "wrong_ticks")]

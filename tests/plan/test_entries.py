@@ -5,7 +5,7 @@ from ansible_collections.ops.cronlock.plugins.module_utils._core.flags import is
 from ansible_collections.ops.cronlock.plugins.module_utils._core.job import Job
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.entry import parse, render
 
-ENTRY = "/usr/local/bin/solo -port=3000 -name=backup -set=default -silent $SHELL -c 'dump'"
+ENTRY = "exec /usr/local/bin/solo -port=3000 -name=backup -set=default -silent $SHELL -c 'dump'"
 
 
 def test_an_entry_is_read_and_written_back():

@@ -61,7 +61,6 @@ def test_the_yaml_has_only_what_matters():
     [adopted] = [row.name for row in host.table("/etc/cron.d/shop").rows]
     expected = f"""---
 # Cron jobs of web1, from ops.cronlock.export.
-# A new host also needs PATH in /etc/cron.d/shop.
 cronlock_merge_jobs: true
 
 cronlock_jobs_web1:
@@ -69,10 +68,12 @@ cronlock_jobs_web1:
   - name: Nightly backup
     schedule: "0 3 * * *"
     job: /srv/backup.sh --full
+    release_on_exit: true
 
   - name: docker-ps
     schedule: "@reboot"
     job: !unsafe "docker ps --format '{{{{.ID}}}}'"
+    release_on_exit: true
 
   - name: mailer
     schedule: "*/5 * * * *"
@@ -81,7 +82,10 @@ cronlock_jobs_web1:
     job: 'echo "at: $(date +%F)" | /srv/mailer'
     guard: cronlock
     key: {adopted}
+    release_on_exit: true
     replaces: {adopted}
+    job_env:
+      PATH: /bin
 """
     assert export(host) == {"host_vars/web1/cronlock_jobs_web1.yml": expected}
 
@@ -154,12 +158,32 @@ def test_what_cannot_be_a_job_is_listed_with_the_reason_and_stays(text, reason):
     assert f"\n{text}\n" in host.texts["root"]
 
 
-def test_an_adopted_line_is_left_if_its_new_name_would_show_in_its_own_search():
-    host = PaperHost({"/etc/cron.d/worker": "* * * * * root /srv/up\n"})
-    host.scripts["/srv/up"] = "#!/bin/sh\npgrep -f worker || start-it\n"
-    assert not adopt(host, "/etc/cron.d/worker").skipped
-    [left] = answer_of(host).left
-    assert left.label == "worker-up" and "finds the guard" in left.reason
+def test_secrets_and_mailto_stay_in_the_table_and_the_export_gives_their_tasks():
+    secrets = "DB_PASSWORD=hunter2\nDB=postgres://app:hunter2@db/app\nSTRIPE=hunter2hunter2hunter2\n"
+    [text] = export(PaperHost({"alice": f"MAILTO=ops@example.com\nAPP_ENV=prod\n{secrets}@daily payouts\n"})).values()
+    [job] = jobs_in(text)
+    assert job["job_env"] == {"APP_ENV": "prod"} and "hunter2" not in text
+    tasks = yaml.safe_load("\n".join(re.findall(r"^# ([- ] .*)", text, re.M)))
+    assert {"ansible.builtin.cron": {"env": True, "name": "MAILTO", "job": "ops@example.com", "user": "alice"}} in tasks
+    assert [task["ansible.builtin.cron"]["name"] for task in tasks if task.get("no_log")] == job["needs_env"]
+    with pytest.raises(Refusal, match=r"job 'payouts': it needs 'DB', which the crontab of alice .* does not set"):
+        PaperHost().apply(jobs=[job])
+    assert PaperHost({"alice": secrets}).apply(jobs=[job]).rows
+
+
+def test_variables_that_would_not_fit_on_the_line_stay_in_the_table():
+    [job] = exported_jobs(PaperHost({"root": f"PATH={'/bin:' * 190}\n@daily dump\n"}))
+    assert job["needs_env"] == ["PATH"] and "job_env" not in job
+
+
+def test_cronies_zone_becomes_the_jobs():
+    [job] = exported_jobs(PaperHost({"root": "CRON_TZ=Asia/Tokyo\n0 3 * * * dump\n"}, CRONIE))
+    assert job["timezone"] == "Asia/Tokyo"
+
+
+def test_a_lock_that_its_table_sets_up_is_not_exported():
+    [left] = answer_of(PaperHost({"root": "CRONLOCK_HOST=db\n@daily cronlock dump\n"})).left
+    assert "cannot keep the CRONLOCK_HOST" in left.reason
 
 
 def test_a_packages_file_is_taken_only_if_it_is_adopted():

@@ -28,6 +28,8 @@ def gaps_in(wanted, **results):
         ({**MAILER, "schedule": "0 9 * * *"}, "schedule_differs"),
         ({**MAILER, "timezone": "Europe/London", "utc_offsets": [0, 3600]}, "timezone_differs"),
         ({**MAILER, "command": "mail -v"}, "command_differs"),
+        ({**MAILER, "variables": {"APP_ENV": "staging"}}, "variables_differs"),
+        ({**MAILER, "chdir": "/srv"}, "chdir_differs"),
         ({**MAILER, "catch_up": 3600.0}, "catch_up_differs"),
         ({**MAILER, "rerun_if_lost": True}, "rerun_if_lost_differs"),
         ({**MAILER, "retries": 2}, "retries_differs"),

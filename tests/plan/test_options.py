@@ -150,10 +150,10 @@ def test_h_differs_between_hosts_for_solo_and_never_for_cronlock():
 def test_hashes_are_the_same_in_every_release():
     assert (
         PaperHost().apply(name="backup", job="dump", schedule="H H * * *").rows[0].text
-        == "30 0 * * * /usr/local/bin/solo -port=64271 -name=backup -set=default -silent $SHELL -c 'dump'"
+        == "30 0 * * * exec /usr/local/bin/solo -port=64271 -name=backup -set=default -silent $SHELL -c 'dump'"
     )
     assert PaperHost().apply(name="mailer", job="mail 50%", schedule="H 8 * * *", guard="cronlock").rows[0].text == (
-        "34 8 * * * /usr/local/bin/cronlock --key=mailer --schedule='34 8 * * *' --name=mailer --set=default "
+        "34 8 * * * exec /usr/local/bin/cronlock --key=mailer --schedule='34 8 * * *' --name=mailer --set=default "
         r"--lease=3600 -- $SHELL -c 'mail 50'\%''"
     )
 
@@ -181,3 +181,8 @@ def test_cronie_has_its_own_limits_and_zones():
     assert PaperHost({"root": "CRON_TZ=Asia/Tokyo\n"}).entry(guard="cronlock").zone == ""
     with pytest.raises(Refusal, match="rpmnew"):
         host.entry(cron_file="app.rpmnew", user="root")
+
+
+def test_mailto_in_job_env_is_said_to_do_nothing():
+    [warning] = PaperHost().apply(name="a", job="a", job_env={"MAILTO": "ops"}).warnings
+    assert "MAILTO does nothing" in warning and "ansible.builtin.cron" in warning

@@ -162,3 +162,16 @@ def test_a_job_with_the_name_of_an_adopted_line_takes_it_over():
     plan = host.apply(**BACKUP | {"name": old.name})
     [new] = host.table("root").rows
     assert (new.is_adopted, new.locks, plan.warnings) == (False, old.locks, [])
+
+
+@pytest.mark.parametrize("exclusive", [False, True])
+@pytest.mark.parametrize("schedule", ["0 3 * * *", "H H * * *"])
+def test_a_fleet_job_is_not_renamed_in_silence(schedule, exclusive):
+    host = PaperHost()
+    old = {"name": "bill", "job": "bill", "schedule": schedule, "guard": "cronlock"}
+    new = {**old, "name": "billing"}
+    host.apply(jobs=[old])
+    with pytest.raises(Refusal, match=r"job 'billing' differs only in its name .* replaces: 'bill' and key: 'bill'"):
+        host.apply(jobs=[new], exclusive=exclusive)
+    for jobs in ([old, new], [{**new, "job": "bill -v"}], [{**new, "replaces": "bill", "key": "bill"}]):
+        assert PaperHost(host.texts).apply(jobs=jobs, exclusive=exclusive).rows

@@ -34,6 +34,8 @@ MAILER = {
     "retry_delay": 30,
     "lock_group": "",
     "release_on_exit": False,
+    "chdir": "",
+    "variables": {},
     "running": False,
     "stuck": False,
     "holder": None,

@@ -1,6 +1,5 @@
 """Plans for a made-up host, with no I/O."""
 
-import os
 import re
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
@@ -12,7 +11,6 @@ from ansible_collections.ops.cronlock.plugins.module_utils._plan.checks import O
 from ansible_collections.ops.cronlock.plugins.module_utils._plan.listing import listed_jobs
 from ansible_collections.ops.cronlock.plugins.module_utils._plan.ports import Network
 from ansible_collections.ops.cronlock.plugins.module_utils._plan.request import Host, missing_users, read_request
-from ansible_collections.ops.cronlock.plugins.module_utils._plan.scripts import Script, Unread
 from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
 
 USERS = ("root", "alice", "bob")
@@ -21,16 +19,15 @@ ZONES = {name.lower(): name for name in ("UTC", "America/New_York", "Asia/Kathma
 
 
 class PaperScripts(dict):
-    """The text of each file, by its path. None for one that cannot be read."""
+    """The text of each file, by its path. None for one on a dead mount."""
 
     def home_of(self, user):
         return f"/home/{user}"
 
     def read(self, user, path):
-        path = os.path.normpath(path)
-        if path not in self:
-            return None
-        return Unread(f"{user} cannot read {path}", "allow it") if self[path] is None else Script(path, self[path])
+        if self.get(path, "") is None:
+            raise TimeoutError(f"the disk of {path} does not answer")
+        return self.get(path, "")
 
 
 class PaperHost:

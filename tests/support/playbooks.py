@@ -15,7 +15,7 @@ from support import COLLECTIONS, ROOT
 KEEP_PAYLOADS = {"ANSIBLE_CALLBACK_PLUGINS": str(ROOT / "tests/lab/callbacks")}
 
 
-def ansible(program, *arguments, cwd, check=True, env=None, timeout=600):
+def ansible(program, *arguments, cwd, check=True, env=None, timeout=600, stderr=subprocess.STDOUT):
     variables = {
         **os.environ,
         "ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS),
@@ -25,7 +25,7 @@ def ansible(program, *arguments, cwd, check=True, env=None, timeout=600):
         **(env or {}),
     }
     argv = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
-    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": stderr}
     done = subprocess.run(argv, cwd=cwd, env=variables, text=True, timeout=timeout, check=False, **streams)
     assert not (check and done.returncode), done.stdout
     done.words = " ".join(done.stdout.split())  # Ansible wraps its warnings.

@@ -17,6 +17,11 @@
     - "{{ cronlock_batch | default('25%') }}"
   any_errors_fatal: false # It would end the playbook at an unreachable host, with no summary.
   tasks:
+    - name: Gather facts, as the variables may use them
+      ansible.builtin.gather_facts:
+      ignore_unreachable: true
+      failed_when: false # The next task reports a host that does not answer.
+
     - name: Adopt or restore the host's lines
       ops.cronlock.cron_guarded_adopt:
         all_tables: true

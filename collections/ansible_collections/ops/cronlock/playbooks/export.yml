@@ -11,6 +11,11 @@
   gather_facts: false
   strategy: linear # Every host must have answered before shared jobs can be found.
   tasks:
+    - name: Gather facts, as the jobs may use them
+      ansible.builtin.gather_facts:
+      ignore_unreachable: true
+      failed_when: false # The next task reports a host that does not answer.
+
     - name: Turn each host's lines into jobs
       ops.cronlock.cron_guarded_export_info:
         bin_dir: "{{ cronlock_bin_dir | default(omit, true) }}"

@@ -8,6 +8,11 @@
   gather_facts: false
   strategy: linear # Every host must have answered before they are compared.
   tasks:
+    - name: Gather facts, as the jobs may use them
+      ansible.builtin.gather_facts:
+      ignore_unreachable: true
+      failed_when: false # The next task reports a host that does not answer.
+
     - name: Read the jobs that each host has now
       ops.cronlock.cronlock_lines_info:
       register: __cronlock_before

@@ -24,12 +24,21 @@
     __cronlock_homes: "{{ ansible_play_hosts | zip(__cronlock_jobs_of_each) | selectattr('1') | map('first') | list }}"
     __cronlock_nowhere: "{{ __cronlock_found.unmatched | difference(__cronlock_jobs_of_each | flatten | map(attribute='name') | list) }}"
     __cronlock_silent: "{{ ansible_play_hosts_all | reject('in', ansible_play_hosts) | list }}"
+    __cronlock_failed: >-
+      {{ ansible_play_hosts_all | map('extract', hostvars) | selectattr('__cronlock_found.failed', 'defined')
+         | selectattr('__cronlock_found.failed') | map(attribute='inventory_hostname') | list }}
   run_once: true
 
 - name: Name the hosts that were missed # noqa: run-once[task]
   ansible.builtin.debug:
     msg: "The {{ __cronlock_action }} failed on, or did not reach: {{ __cronlock_silent | join(', ') }}."
   when: __cronlock_silent | length > 0
+  run_once: true
+
+- name: Fail with the cause, if that was on all of the job's hosts # noqa: run-once[task]
+  ansible.builtin.fail:
+    msg: "The {{ __cronlock_action }} failed on {{ __cronlock_failed | join(', ') }}: {{ hostvars[__cronlock_failed[0]].__cronlock_found.msg }}"
+  when: __cronlock_failed | length > 0 and (__cronlock_nowhere | length > 0 or __cronlock_homes | length == 0)
   run_once: true
 
 - name: Fail if a name, or the whole choice, matches no job # noqa: run-once[task]

@@ -3,9 +3,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import time
 from typing import Any
 
+from ansible import constants
 from ansible.plugins.action.normal import ActionModule as RunModule
 
 from ..plugin_utils._packing import quick_packing
@@ -13,6 +15,9 @@ from ..plugin_utils._packing import quick_packing
 
 class ActionModule(RunModule):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        # The folder has a random name, which every host's task shares for one run.
+        folder = constants.DEFAULT_LOCAL_TMP  # type: ignore[attr-defined]
+        self._task.args.setdefault("salt", hashlib.sha256(folder.encode()).hexdigest())
         sent = time.time()
         with quick_packing():
             result = dict(super().run(tmp, task_vars))

@@ -6,11 +6,11 @@ from __future__ import annotations
 from typing import Any
 
 from ansible.plugins.action import ActionBase
-from ansible.utils.display import Display
 
 from ..plugin_utils._fleet.adoption_summary import read_outcomes, render
 from ..plugin_utils._fleet.answers import as_plain_data
 from ..plugin_utils._fleet.wording import named
+from ..plugin_utils._terminal import show
 
 OPTIONS = {
     "registered": {"type": "str", "required": True},
@@ -30,7 +30,7 @@ class ActionModule(ActionBase):
         results = dict.fromkeys(hosts)
         results.update({host: variables["hostvars"][host].get(options["registered"]) for host in reached})
         fleet = read_outcomes(as_plain_data(results))
-        Display().display(render(fleet, options["state"] == "absent", self._task.check_mode))
+        show(render(fleet, options["state"] == "absent", self._task.check_mode))
         if fleet.failures:
             return {"changed": False, "failed": True, "msg": f"it failed on {named(fleet.failures)}"}
         return {"changed": False}

@@ -10,12 +10,12 @@ from typing import Any
 
 from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
-from ansible.utils.display import Display
 
 from ..module_utils._plan.problems import ERROR
 from ..plugin_utils._fleet import page, report, summary
 from ..plugin_utils._fleet.answers import registered_answers, why_too_early
 from ..plugin_utils._fleet.wording import counted
+from ..plugin_utils._terminal import show
 
 OPTIONS = {
     "registered": {"type": "str", "required": True},
@@ -38,7 +38,7 @@ class ActionModule(ActionBase):
         as_json = report.as_json(audit)
         dest = Path(options["dest"]).absolute()
         files = {f"{dest}.json": json.dumps(as_json, indent=1), f"{dest}.html": page.render(audit)}
-        Display().display(summary.render(audit) + f"\nReport: {dest}.html and .json")
+        show(summary.render(audit) + f"\nReport: {dest}.html and .json")
         for path, text in files.items():
             _write_privately(Path(path), text)
         errors = audit.count(ERROR)

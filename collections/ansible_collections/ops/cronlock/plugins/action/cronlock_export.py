@@ -19,6 +19,7 @@ from ..plugin_utils._export.hosts import Host, read_host
 from ..plugin_utils._export.layout import Inventory, can_be_a_folder, files_for
 from ..plugin_utils._fleet.answers import registered_results, why_too_early, why_unanswered
 from ..plugin_utils._fleet.wording import named
+from ..plugin_utils._terminal import show
 
 OPTIONS = {"registered": {"type": "str", "required": True}, "dest": {"type": "path", "required": True}}
 
@@ -50,7 +51,7 @@ class ActionModule(ActionBase):
         if not self._task.check_mode:
             folder.write_all(texts)
 
-        Display().display(summary.render(dest, files, hosts, silent, bool(self._task.check_mode)))
+        show(summary.render(dest, files, hosts, silent, bool(self._task.check_mode)))
         for warning in summary.warnings(files, hosts, inventory, earlier):
             Display().warning(warning)
         result = {

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Adds to the module's options the role's passwords, and the defaults that the play has for cron_guarded."""
+"""Adds to the module's options the role's jobs and passwords, and the defaults that the play has for cron_guarded."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils._fleet.job_lists import is_omitted
+from ..module_utils._refusal import Refusal
+from ..plugin_utils._fleet.job_lists import RoleCall, is_omitted, sets_merging
 from ..plugin_utils._packing import quick_packing
 
 PASSWORD_VARIABLES = {"auth": "cronlock_redis_password", "sentinel_auth": "cronlock_redis_sentinel_password"}
@@ -20,10 +21,18 @@ SET_BY_THE_ROLE = ("jobs", "job_defaults", "exclusive", "job_set", "check_lock",
 class ActionModule(ActionBase):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
+        variables = task_vars or {}
         options = self._with_module_defaults(dict(self._task.args))
+        if "jobs" not in options:
+            inventory = variables["hostvars"].raw_get(variables["inventory_hostname"])
+            call = RoleCall(variables, inventory, self._templar.template, sets_merging(self._task))
+            try:
+                options.update(jobs=call.jobs(), spared=call.names_to_spare() if options.get("exclusive") else [])
+            except Refusal as refusal:
+                return {"failed": True, "msg": str(refusal)}
         # They are not among the task's arguments, as callbacks see those, and may log them.
         if isinstance(options.get("config"), dict):
-            options["config"] = {**self._passwords(task_vars or {}), **options["config"]}
+            options["config"] = {**self._passwords(variables), **options["config"]}
         with quick_packing():
             return dict(self._execute_module(module_args=options, task_vars=task_vars))
 

@@ -19,10 +19,11 @@ from ..module_utils._plan.request import DEFAULT_SET
 from ..module_utils._refusal import Failure, Refusal
 from ..plugin_utils._fleet.answers import registered_results, why_too_early
 from ..plugin_utils._fleet.gaps import find_gaps, hosts_left_out
-from ..plugin_utils._fleet.job_lists import MAIN_LIST, Listed, list_names, merged
+from ..plugin_utils._fleet.job_lists import Listed, RoleCall, list_names, sets_merging
 from ..plugin_utils._fleet.lines import read_lines
 from ..plugin_utils._fleet.rehearsal import Wanted
 from ..plugin_utils._fleet.wording import named
+from ..plugin_utils._terminal import show
 
 ROLE_VARIABLES = (
     "cronlock_merge_jobs",
@@ -63,7 +64,7 @@ class ActionModule(ActionBase):
             return _warned(gaps)
         # --limit is a promise not to connect to the others, so nothing is known of them.
         note = f"Not asked, as this rollout leaves them out: {named(left_out)}. ops.cronlock.audit compares all hosts."
-        Display().display(note)
+        show(note)
         return {**_warned(gaps), "msg": note}
 
     def _wanted(self, task_vars: Mapping[str, Any], host: str) -> Wanted:
@@ -72,7 +73,7 @@ class ActionModule(ActionBase):
         job_set = variables.get("cronlock_job_set") or DEFAULT_SET
         if variables.get("cronlock_state") == "absent":
             return Wanted([], job_set, exclusive=True, user=user)
-        jobs = self._jobs(task_vars, variables)
+        jobs = self._jobs(task_vars, host)
         defaults = variables.get("cronlock_job_defaults") or {}
         if not isinstance(defaults, Mapping):
             raise TypeError("cronlock_job_defaults is not a dictionary of options")
@@ -81,15 +82,11 @@ class ActionModule(ActionBase):
         defaults = json.loads(json.dumps(dict(defaults), default=str))
         return Wanted(jobs, job_set, boolean(variables.get("cronlock_exclusive", False)), user, defaults)
 
-    def _jobs(self, task_vars: Mapping[str, Any], variables: ChainMap[str, Any]) -> list[Listed]:
-        """As the role works them out."""
-        if boolean(variables.get("cronlock_merge_jobs", False), strict=False):
-            lists = variables.new_child(self._play_variables(task_vars, list_names(task_vars)))
-            return merged({name: lists[name] for name in list_names(lists)})
-        jobs = variables.new_child(self._play_variables(task_vars, [MAIN_LIST])).get(MAIN_LIST, [])
-        if not isinstance(jobs, list) or not all(isinstance(job, Mapping) for job in jobs):
-            raise TypeError(f"{MAIN_LIST} is not a list of jobs")
-        return jobs
+    def _jobs(self, task_vars: Mapping[str, Any], host: str) -> list[Listed]:
+        """As the role works them out. hostvars does the templating, with that host's own variables."""
+        inventory = task_vars["hostvars"][host]
+        of_play = self._play_variables(task_vars, [*ROLE_VARIABLES, *list_names(task_vars)])
+        return RoleCall(ChainMap(of_play, inventory), inventory, lambda value: value, sets_merging(self._task)).jobs()
 
     def _play_variables(self, task_vars: Mapping[str, Any], wanted: Iterable[str]) -> dict[str, Any]:
         """hostvars lacks what a play or an import_playbook sets."""

@@ -219,8 +219,15 @@ options:
     description: The folder to run the job in. A leading C(~) is the home of the job's user.
     type: str
   job_env:
-    description: Variables for the job. They show in the crontab and the process list, so they must not be secrets.
+    description:
+      - Variables for the job. They show in the crontab and the process list, so they must not be secrets.
+      - C(SHELL) also chooses the shell that runs O(job). C(MAILTO) does nothing here, as cron reads it only from the
+        table, where M(ansible.builtin.cron) sets it with C(env=true).
     type: dict
+  needs_env:
+    description: The name of a variable, or a list. The job is refused on a host whose table does not set each.
+    type: raw
+    version_added: 2.0.0
   jobs:
     description:
       - Up to 10,000 jobs, applied in one run. Each takes the options of a single job, and the task's own options are
@@ -333,6 +340,12 @@ cron_file:
   description: The O(cron_file) that was given.
   returned: if one was given
   type: str
+removed:
+  description: The names of the jobs that the task removed.
+  returned: success
+  type: list
+  elements: str
+  version_added: 2.0.0
 backup_file:
   description: The copy of the first crontab that changed.
   returned: if O(backup=true) and a crontab changed

@@ -36,7 +36,7 @@ jobs:
     stem: {description: A name that says what it does., type: str}
     details: {description: Words to tell it from other jobs of that name., type: list, elements: str}
     table: {description: Its crontab., type: str}
-    variables: {description: The names of the variables that it gets from there., type: list, elements: str}
+    variables: {description: The variables that a new host's table needs too. A secret's value is null., type: dict}
 skipped_lines:
   description: The lines that cannot. Their commands may hold secrets, and are not returned.
   returned: success

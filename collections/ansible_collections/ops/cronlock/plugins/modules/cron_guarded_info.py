@@ -37,6 +37,12 @@ options:
     type: bool
     default: false
     version_added: 1.1.0
+  salt:
+    description:
+      - What the fingerprints of secret variables are made with. By default it is random, and the same for all the
+        hosts of one run of Ansible.
+    type: str
+    version_added: 2.0.0
   forecast:
     description: Also return, for each line, what the playbook C(ops.cronlock.adopt) would do with it by default.
     type: bool
@@ -89,6 +95,14 @@ jobs:
       description: Why it has that state, for people. Its wording may change.
       type: str
       version_added: 1.1.0
+    chdir:
+      description: That option, or empty.
+      type: str
+      version_added: 2.0.0
+    variables:
+      description: What its table and its C(job_env) add to its environment. A secret has only a fingerprint.
+      type: dict
+      version_added: 2.0.0
     own_timezone:
       description: Its C(timezone) option, or empty if it follows cron's zone.
       type: str
@@ -236,6 +250,7 @@ def main() -> None:
             "verify": {"type": "bool", "default": False},
             "output": {"type": "bool", "default": False},
             "forecast": {"type": "bool", "default": False},
+            "salt": {"type": "str", "no_log": True},
             "cron_files": {"type": "list", "elements": "path", "default": []},
         },
         supports_check_mode=True,

@@ -36,6 +36,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 kept: {description: The guards that stay because a crontab calls them., returned: if O(state=absent), type: list}
+removed: {description: The programs that were removed., returned: if O(state=absent), type: list, version_added: 2.0.0}
 cron_installed: {description: Whether there is a C(crontab) command., returned: success, type: bool}
 cron_running: {description: Whether a cron daemon runs., returned: success, type: bool}
 cron_service:

@@ -24,11 +24,22 @@ attributes:
     support: partial
     details: It shows none to the guards or their config.
 options:
+  state:
+    description: V(absent) removes the jobs, then each guard that no crontab calls, and then the config file.
+    type: str
+    choices: [present, absent]
+    default: present
+    version_added: 2.0.0
   jobs:
-    description: As in M(ops.cronlock.cron_guarded).
+    description: As in M(ops.cronlock.cron_guarded). By default, those of the role's variables.
     type: list
     elements: raw
-    required: true
+  spared:
+    description: The names of jobs that O(exclusive) must not remove.
+    type: list
+    elements: str
+    default: []
+    version_added: 2.0.0
   job_defaults:
     description: As in M(ops.cronlock.cron_guarded).
     type: dict
@@ -138,7 +149,9 @@ def main() -> None:
     }
     module = DiscreetModule(
         argument_spec={
-            "jobs": {"type": "list", "elements": "raw", "required": True},
+            "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+            "jobs": {"type": "list", "elements": "raw"},
+            "spared": {"type": "list", "elements": "str", "default": []},
             "job_defaults": {"type": "dict"},
             "exclusive": {"type": "bool", "default": False},
             "job_set": {"type": "str", "default": "default"},

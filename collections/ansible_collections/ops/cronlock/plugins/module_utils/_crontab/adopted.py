@@ -42,17 +42,18 @@ def without_call(command: str, call: Call) -> tuple[str, str]:
 
 def wrapped(job: Job, delay: Delay, command: str, standard_input: str) -> str:
     """Backslashes and % stay as they were written, so that cron does to them what it did before."""
-    return delay.around_guard(f"""{render_call(job)} '{command.replace("'", _QUOTE)}'""") + standard_input
+    return delay.around_guard(render_call(job), f"""'{command.replace("'", _QUOTE)}'""") + standard_input
 
 
 def with_exec(row: Row) -> str:
     """An adopted line's command, with the `exec` that an older entry lacks. All else stays as it is."""
     text, standard_input = row.table.dialect.split_input(row.written)
     delay, call = split_delay_of_guard(text)
-    first = shell.commands(call)[0].after_assignments()[0]
-    if first.raw == EXEC:
+    program, *_flags, command = shell.commands(call)[0].after_assignments()
+    if program.raw == EXEC:
         return row.written
-    return delay.around_guard(f"{call[: first.start]}{EXEC} {call[first.start :]}".rstrip(" \t")) + standard_input
+    new_call = f"{call[: program.start]}{EXEC} {call[program.start : command.start].rstrip()}"
+    return delay.around_guard(new_call, command.raw) + standard_input
 
 
 def original_command(row: Row) -> str:

@@ -55,6 +55,6 @@ def checked_zone(name: str) -> Zone:
     if not is_known_zone(name):
         raise GuardError(
             f"this host knows no time zone '{printable(name)}': give a name from {ZONE_FOLDER}, such as Asia/Tokyo, "
-            "or install tzdata"
+            "or install tzdata (tzdata-legacy for an old name)"
         )
     return cron_zone(name)

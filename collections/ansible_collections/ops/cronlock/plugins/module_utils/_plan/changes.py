@@ -35,6 +35,7 @@ class Plan:
     changes: list[Change] = field(default_factory=list)  # In the order in which to write them.
     rows: list[Row] = field(default_factory=list)  # The wanted entries, as they will stand.
     replaced: list[Row] = field(default_factory=list)  # The lines that go, or are written anew.
+    removed: list[str] = field(default_factory=list)  # The names of the jobs that go for good.
     relocked: list[Succession] = field(default_factory=list)  # The next run would not meet one that is going now.
     keys_kept: list[Succession] = field(default_factory=list)  # The key of a hand-written cronlock lives on.
     assumed_free: set[int] = field(default_factory=set)  # Ports that the task has yet to try.
@@ -78,8 +79,16 @@ def plan_changes(request: Request, tables: Sequence[Table], network: Network) ->
     if request.is_list:
         refuse_silent_renames([match.wanted for match in matches if not match.rows], matcher.unlisted())
     unlisted = matcher.unlisted() if request.exclusive else []
+    spared = [row for row in unlisted if row.name in request.spared]
+    unlisted = [row for row in unlisted if row.name not in request.spared]
     plan = Plan(replaced=[row for match in matches for row in match.rows] + unlisted)
     plan.warnings += (f"exclusive removes job {shown(row.name)} from {row.where}" for row in unlisted)
+
+    plan.warnings += (
+        f"job {shown(row.name)} in {row.where} stays, as the inventory lists it. It is in job_set "
+        f"{request.job_set!r}, which does not take the inventory's lists: apply the role without that set to move it"
+        for row in spared
+    )
 
     present = [(match, match.wanted.job) for match in matches if match.wanted.job]
     assigner = LockAssigner(tables, set(plan.replaced), network)
@@ -95,6 +104,7 @@ def plan_changes(request: Request, tables: Sequence[Table], network: Network) ->
 
     # A new job with the command of one that goes is that job under a new name.
     taken_over = {row for match, job in present for row in match.rows}
+    plan.removed = list(dict.fromkeys(row.name for row in plan.replaced if row not in taken_over))
     renamed = {(row.user, row.command): [row] for row in plan.replaced if row not in taken_over}
     for match, unlocked in present:
         earlier = match.rows or renamed.get((unlocked.user, unlocked.command), [])
@@ -134,6 +144,12 @@ def _place(match: Match, job: Job, earlier: Sequence[Row], edits: Edits) -> Job:
         job = job.replace(zone=table.zone_of(table.environment_at(index)))
     written = render(job)
     with about_job(job.name):
+        for name in match.wanted.needs_env:
+            if name not in table.environment_at(index):
+                raise Refusal(
+                    f"it needs {shown(name)}, which {table.label} does not set: set it there first, with "
+                    f"`ansible.builtin.cron: {{env: true, name: {name}, job: VALUE}}`"
+                )
         check_fits(written, table.dialect)
         if table.dialect.is_a(BUSYBOX) and job.name.endswith("\\"):
             raise Refusal(f"{BUSYBOX.name} would join its marker to the next line: remove the \\ that ends its name")

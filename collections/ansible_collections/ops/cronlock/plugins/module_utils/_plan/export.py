@@ -5,15 +5,18 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from .._core.job import CRONLOCK, SOLO, Job, LockId
+from .._core.schedule import REBOOT
 from .._core.secrets import redacted
 from .._crontab.adopted import original
+from .._crontab.dialect import CRONIE
 from .._crontab.entry import render
 from .._crontab.faults import Fault, faults_of, meaning_of, why_dropped
 from .._crontab.table import CRON_D, SYSTEM_TABLE, Change, Row, Table, rows_in
+from .._crontab.variables import MAIL_VARIABLES, may_be_secret, variables_of_job
 from .._refusal import Failure, Refusal, shown
 from .adoptable import check_harms
 from .adoption import Skipped
@@ -28,6 +31,7 @@ from .request import Host, Request, read_request
 # A guard starts the program of that name, where a shell would do its own thing.
 _SHELL_WORDS = re.compile(r"echo|printf|test|\[|time|kill|pwd|cd|exec|eval|exit|source|\.|[A-Za-z_]\w*=.*")
 _MAY_CHANGE = {"name", "job_set", "adopted", "program", "command", "schedule", "port"}
+_TAKEN_FROM_THE_TABLE = {"job_env", "chdir", "timezone", "zone"}
 _MAY_CHANGE_IF_HAND_WRITTEN = {"original_call", "settings", "lease", "lock_children", "release_on_exit"}
 
 
@@ -37,6 +41,7 @@ class Exported:
     guarded: Job  # As adoption has it, or would have.
     options: Options  # With a name only if a marker gives it one: the others depend on the whole fleet.
     naming: Naming
+    table_variables: Mapping[str, str | None]  # Those that a new host's table needs too. None for a secret.
 
 
 @dataclass
@@ -75,9 +80,7 @@ def export_lines(tables: Sequence[Table], adoption: Sequence[Change], facts: Fac
             _check_cron_runs_it(row, faults[row.table])
             _check_can_be_a_job(guarded)
             _check_alone(guarded, sharing[guarded.entry.lock], markers[guarded.marker])
-            job = _exported(row, guarded.entry, facts.host)
-            _check_on_its_own(job, facts.host, facts.scripts)
-            result.jobs.append(job)
+            result.jobs.append(_job_that_fits(row, guarded.entry, facts))
         except Refusal as reason:
             result.skipped.append(Skipped(row, str(reason)))
 
@@ -128,7 +131,19 @@ def _check_can_be_a_job(row: Row) -> None:
         raise Refusal("as a job, its sleep would hold the lock: leave it to adoption, or remove the sleep")
 
 
-def _exported(row: Row, guarded: Job, host: Host) -> Exported:
+def _job_that_fits(row: Row, guarded: Job, facts: Facts) -> Exported:
+    """Variables that would make the line too long stay in the table. What needs no other line is checked here, as
+    each refusal in a rehearsal costs several more rehearsals."""
+    job = _exported(row, guarded, facts.host, has_room_for_variables=True)
+    if row.table.dialect.excess(_entry_of(job, facts.host)):
+        job = _exported(row, guarded, facts.host, has_room_for_variables=False)
+    entry = _entry_of(job, facts.host)
+    check_fits(entry, row.table.dialect)
+    check_harms(replace(row, written=entry), facts.scripts)
+    return job
+
+
+def _exported(row: Row, guarded: Job, host: Host, has_room_for_variables: bool) -> Exported:
     options: Options = {"name": row.marker} if row.marker else {}
     options["schedule"] = row.launch_times
     if row.user != "root" or not row.table.owner or not host.is_root:
@@ -140,9 +155,31 @@ def _exported(row: Row, guarded: Job, host: Host) -> Exported:
     options.update(_options_of_guard(guarded))
     if row.is_adopted and not row.marker:
         options["replaces"] = row.name
-    for value in options.values():
+    if row.table.dialect.is_a(CRONIE) and row.environment.get("CRON_TZ") and row.schedule != REBOOT:
+        options["timezone"] = row.environment["CRON_TZ"]
+
+    variables = variables_of_job(row)
+    known = {name: value for name, value in variables.items() if not may_be_secret(name, value)}
+    own = known if has_room_for_variables else {}
+    needed = {name: known.get(name) for name in variables if name not in own}
+    if "HOME" in own:
+        options["chdir"] = own["HOME"]  # Cron starts a job there.
+    if own:
+        options["job_env"] = dict(sorted(own.items()))
+    if needed:
+        options["needs_env"] = sorted(needed)
+    mail = {name: value for name, value in row.environment.items() if name in MAIL_VARIABLES}
+    for value in (*options.values(), *known.values(), *mail.values()):
         _check_may_be_written(str(value))
-    return Exported(row, guarded, options, naming_for(row))
+    _check_lock_needs_no_table(row, guarded)
+    return Exported(row, guarded, options, naming_for(row), {**mail, **needed})
+
+
+def _check_lock_needs_no_table(row: Row, guarded: Job) -> None:
+    of_table = row.environment if guarded.guard == CRONLOCK else {}
+    for name in (*dict(guarded.settings), *of_table):
+        if name.startswith("CRONLOCK_") and name != "CRONLOCK_KEY":
+            raise Refusal(f"a job cannot keep the {name} of its lock: move that to /etc/cronlock.conf")
 
 
 def _check_may_be_written(text: str) -> None:
@@ -180,16 +217,13 @@ def _needs_no_stand_in(line: Row) -> bool:
 
 
 def _options_of_guard(job: Job) -> Options:
-    for name in dict(job.settings):
-        if name != "CRONLOCK_KEY":
-            raise Refusal(f"a job cannot keep the {name} of its lock: move that to /etc/cronlock.conf")
     options: Options = {}
     if job.guard == CRONLOCK:
         options.update(guard=CRONLOCK, key=job.key)
     # The original solo's lock passes to whatever the job leaves running, and the original cronlock's does not.
     if job.original_call and job.guard == SOLO:
         options.update(port=job.port, lock_children=True)
-    elif job.original_call:
+    elif job.original_call or job.release_on_exit:
         options["release_on_exit"] = True
     if job.timeout:
         options["timeout"] = int(job.timeout) if isinstance(job.timeout, float) else job.timeout
@@ -200,15 +234,13 @@ def _options_of_guard(job: Job) -> Options:
     return options
 
 
-def _check_on_its_own(job: Exported, host: Host, scripts: ScriptReader) -> None:
-    """What needs no other line is settled here, as each refusal in a rehearsal costs several more rehearsals."""
+def _entry_of(job: Exported, host: Host) -> str:
     try:
         request = _request([job], host)
     except Refusal as refusal:
         raise Refusal(_without_name(refusal, job)) from refusal
     [entry] = [wanted.job.replace(port=job.guarded.port) for wanted in request.wanted if wanted.job]
-    check_fits(render(entry), job.row.table.dialect)
-    check_harms(replace(job.row, written=render(entry)), scripts)
+    return render(entry)
 
 
 def _request(jobs: Sequence[Exported], host: Host) -> Request:
@@ -266,6 +298,6 @@ def _difference(job: Exported, after: Row) -> Failure | None:
         return Failure(f"as a job it would lose {before.locks[0]}: leave it to adoption")
     may_change = _MAY_CHANGE | _MAY_CHANGE_IF_HAND_WRITTEN if job.guarded.original_call else _MAY_CHANGE
     for name, value in job.guarded.as_dict().items():
-        if name not in may_change and getattr(after.entry, name) != value:
+        if name not in may_change | _TAKEN_FROM_THE_TABLE and getattr(after.entry, name) != value:
             return Failure(f"a job cannot keep its guard's {name}: remove that, or leave it to adoption")
     return None

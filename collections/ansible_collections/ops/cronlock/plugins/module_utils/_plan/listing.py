@@ -33,6 +33,7 @@ JOB_SPEC: dict[str, dict[str, Any]] = {
     "env": {"type": "bool", "default": False},
     "job": {"type": "str", "aliases": ["value"]},
     "job_env": {"type": "dict"},
+    "needs_env": {"type": "raw"},
     "minute": {"type": "raw"},
     "hour": {"type": "raw"},
     "day": {"type": "raw", "aliases": ["dom"]},

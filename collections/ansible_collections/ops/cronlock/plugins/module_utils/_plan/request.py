@@ -14,6 +14,7 @@ from .._core.schedule import MINUTE, REBOOT, WORDS
 from .._core.secrets import looks_secret
 from .._crontab.dialect import BUSYBOX, Dialect, unescape
 from .._crontab.table import CRON_D, SYSTEM_TABLE, Place, cron_file_place
+from .._crontab.variables import MAIL_VARIABLES
 from .._refusal import Refusal, shown
 from . import schedules, timezones, values
 from .listing import DEFAULT_PORT_RANGE, TIME_FIELDS, WHOLE_SCHEDULES, Options, label_of
@@ -46,6 +47,7 @@ class Wanted:
     port_range: range = range(0)
     ping_urls: PingUrls | None = None
     replaces: tuple[str, ...] = ()
+    needs_env: tuple[str, ...] = ()  # The variables that its table must set.
     typed_schedule: str = ""  # With any H, which another name would turn into other times.
 
 
@@ -54,6 +56,7 @@ class Request:
     job_set: str
     is_list: bool
     exclusive: bool
+    spared: Collection[str] = ()  # Jobs that another list has, which `exclusive` must not remove.
     wanted: list[Wanted] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -64,6 +67,7 @@ def read_request(params: Mapping[str, Any], jobs: Sequence[Options], host: Host)
         job_set=values.text("job_set", params.get("job_set") or "") or DEFAULT_SET,
         is_list=params.get("jobs") is not None,
         exclusive=bool(params.get("exclusive")),
+        spared=frozenset(params.get("spared") or ()),
     )
     if request.exclusive and not request.is_list:
         raise Refusal("exclusive needs the whole list in jobs: with one job it would remove all the others")
@@ -117,10 +121,19 @@ def _read_wanted(options: Options, job_set: str, host: Host) -> Wanted:
         return Wanted(name, user, place, backup)
     ping_urls = read_ping(options.get("ping"))
     job = _read_job(options, name, host).replace(user=user, job_set=job_set, ping=ping_urls is not None)
-    port_range = values.port_range(options.get("port_range", DEFAULT_PORT_RANGE))
-    replaces = values.names("replaces", options.get("replaces", []))
-    is_disabled = bool(options.get("disabled"))
-    return Wanted(name, user, place, backup, job, is_disabled, port_range, ping_urls, replaces, _schedule(options))
+    return Wanted(
+        name,
+        user,
+        place,
+        backup,
+        job,
+        disabled=bool(options.get("disabled")),
+        port_range=values.port_range(options.get("port_range", DEFAULT_PORT_RANGE)),
+        ping_urls=ping_urls,
+        replaces=values.names("replaces", options.get("replaces", [])),
+        needs_env=values.names("needs_env", options.get("needs_env", [])),
+        typed_schedule=_schedule(options),
+    )
 
 
 def _cron_file(options: Options, is_present: bool, dialect: Dialect) -> Place:
@@ -237,6 +250,12 @@ def _warnings(options: Options, job: Job) -> list[str]:
     ]
     if any(name.upper() == "CRON_TZ" for name, value in job.job_env):
         warnings.append("job_env CRON_TZ reaches the job but not cron, so it does not move the schedule: set timezone")
+    warnings += (
+        f"job_env {name} does nothing, as cron reads it only from the table: set it there, with "
+        f"`ansible.builtin.cron: {{env: true, name: {name}, job: VALUE}}`"
+        for name, value in job.job_env
+        if name in (*MAIL_VARIABLES, "RANDOM_DELAY")
+    )
     if 0 < job.catch_up < CATCH_UP_MINUTES * MINUTE:
         warnings.append(
             f"catch_up {shown(options['catch_up'])} can be over before the next launch, which may be "

@@ -66,6 +66,7 @@ def apply_request(request: Request, params: Params, check_mode: bool) -> Result:
     result: Result = {
         "changed": bool(plan.changes or pings) or preparation.changed,
         "jobs": [job_result(row) for row in plan.rows],
+        "removed": plan.removed,
         "changes": plan.changes,
         "warnings": warnings,
     }

@@ -45,7 +45,7 @@ def _job_result(job: Exported) -> Result:
         "stem": job.naming.stem,
         "details": job.naming.details,
         "table": _short_label(job.row.table),
-        "variables": sorted(job.row.environment),
+        "variables": job.table_variables,
     }
 
 

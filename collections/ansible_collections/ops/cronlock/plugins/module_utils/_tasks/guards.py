@@ -92,7 +92,8 @@ def _uninstall(installer: Installer, layout: Layout, callers: dict[str, list[Row
     if not check_mode:
         installer.uninstall(unused)
     warnings = [f"{layout.program(guard)} stays for as long as {callers[guard][0].where} calls it" for guard in kept]
-    return {"changed": bool(unused) or is_cronctl_unused, "kept": kept, "warnings": warnings}
+    removed = [layout.program(name) for name in (*unused, *[CRONCTL] * is_cronctl_unused)]
+    return {"changed": bool(removed), "kept": kept, "removed": removed, "warnings": warnings}
 
 
 def _calls(row: Row, guard: str, layout: Layout) -> bool:

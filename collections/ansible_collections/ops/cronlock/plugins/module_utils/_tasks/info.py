@@ -47,7 +47,7 @@ def info(params: Params, check_mode: bool) -> Result:
 
 
 def _job_result(job: JobReport, params: Params) -> Result:
-    result = report_result(job, params["history"])
+    result = report_result(job, params["history"], params["salt"] or "")
     if params["output"]:
         result["last_output"] = output_result(outputs.last_output(job.plan.row))
         result["last_failure_output"] = output_result(outputs.last_failure(job.plan.row))

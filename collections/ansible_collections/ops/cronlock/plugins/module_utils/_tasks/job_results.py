@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import hmac
+import os
 import time
 
 from .._core import history
 from .._core.job import Job
 from .._core.options import LATER_OPTIONS
+from .._core.secrets import HIDDEN
+from .._crontab.table import Row
+from .._crontab.variables import may_be_secret, variables_of_job
 from .._host import outputs
 from .._host.caller import is_fleet_job
 from .._host.fleet import RedisAnswer
@@ -29,7 +34,7 @@ def output_result(kept: outputs.KeptOutput | None) -> Result | None:
     }
 
 
-def report_result(job: JobReport, history_length: int) -> Result:
+def report_result(job: JobReport, history_length: int, salt: str = "") -> Result:
     row = job.plan.row
     newest_runs = list(reversed(job.runs))[: max(history_length, 0)]
     result = {
@@ -40,6 +45,8 @@ def report_result(job: JobReport, history_length: int) -> Result:
         "state": job.status.state,
         "state_reason": job.status.reason,
         **_options_result(job.facts.job),
+        "chdir": job.facts.job.chdir,
+        "variables": _variables_result(row, salt),
         "running": job.holder is not None,
         "holder": _holder_result(job.holder) if job.holder else None,
         "skips": job.skips,
@@ -51,6 +58,16 @@ def report_result(job: JobReport, history_length: int) -> Result:
     if is_fleet_job(row):
         result.update(_redis_result(job.redis))
     return result
+
+
+def _variables_result(row: Row, salt: str) -> Result:
+    """With a salt, a secret has a fingerprint, by which hosts that were given the same salt can be compared."""
+    variables = variables_of_job(row)
+    for name, value in variables.items():
+        if may_be_secret(name, value):
+            fingerprint = hmac.new(salt.encode(), os.fsencode(value), "sha256").hexdigest()[:8]
+            variables[name] = f"{HIDDEN} {fingerprint}" if salt else HIDDEN
+    return variables
 
 
 def _options_result(job: Job) -> Result:

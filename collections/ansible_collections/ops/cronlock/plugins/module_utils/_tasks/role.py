@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .._core.job import CRONLOCK
 from .._plan.listing import JOB_SPEC, Validator
 from .._plan.request import Request
-from .._refusal import Refusal
+from .._refusal import Refusal, shown
 from .apply import apply_request, request_of
 from .config import configure
 from .guards import manage_guards
@@ -30,10 +30,12 @@ class Helpers(NamedTuple):
 
 def set_up_host(params: Params, check_mode: bool, helpers: Helpers) -> Result:
     defaults_of_a_job = helpers.validator(JOB_SPEC).validate({}).validated_parameters
-    params = {**defaults_of_a_job, **params, "check_lock": True, "verify": True}
+    params = {**defaults_of_a_job, **params, "check_lock": True, "verify": params["state"] == "present"}
+    if params["state"] == "absent":
+        params["jobs"] = [{**job, "state": "absent"} for job in params["jobs"]]
     visit = _Visit(params, request_of(params, helpers.validator), check_mode, helpers)
     try:
-        result = visit.take_steps()
+        result = visit.take_steps() if params["state"] == "present" else visit.uninstall()
     except (Refusal, OSError) as error:
         # What an earlier step warned of may be the cause.
         result = {"failed": True, "msg": str(error)}
@@ -51,22 +53,36 @@ class _Visit:
         self.warnings: list[str] = []
 
     def take_steps(self) -> Result:
-        host = self._install_guards()
+        host = self._manage_guards("present")
         lacks = [part for part in self._lacking(host) if part in self._params["can_supply"]]
         if lacks:
             return {"lacks": lacks, "host": host}
         config = self._params["config"]
-        if config:
+        if config and _names_redis(config):
             self._configure(config, host)
         applied = self._noted(apply_request(self._request, self._params, self._check_mode))
-        has_password = config and (config["auth"] or config["sentinel_auth"])
+        has_password = config and _names_redis(config) and (config["auth"] or config["sentinel_auth"])
         if has_password and applied["changed"] and host["cronlock_called"]:
             self._configure(config, host)  # Takes the password from users who no longer have a fleet job.
         return {**applied, "jobs_changed": applied["changed"], "lacks": []}
 
-    def _install_guards(self) -> Result:
+    def uninstall(self) -> Result:
+        """Warns of all that goes, so that a slip in a list does not pass unseen."""
+        applied = self._noted(apply_request(self._request, self._params, self._check_mode))
+        host = self._manage_guards("absent")
+        removed = [*(f"job {shown(name)}" for name in applied["removed"]), *host["removed"]]
+        path = (self._params["config"] or {}).get("path") or host["config_path"]
+        if not host["cronlock_called"]:
+            options = {"state": "absent", "path": path}
+            if self._noted(configure(options, self._check_mode, self._helpers.boolean))["changed"]:
+                removed.append(path)
+        if removed:
+            self.warnings.append(f"cronlock_state: absent removes {', '.join(removed)}")
+        return {**applied, "jobs_changed": applied["changed"], "lacks": []}
+
+    def _manage_guards(self, state: str) -> Result:
         cron_files = [each.place.path for each in self._request.wanted if not each.place.owner]
-        options = {"state": "present", "bin_dir": self._params["bin_dir"], "cron_files": cron_files}
+        options = {"state": state, "bin_dir": self._params["bin_dir"], "cron_files": cron_files}
         return self._noted(manage_guards(options, self._check_mode, self._helpers.cronctl_sources))
 
     def _lacking(self, host: Result) -> Iterator[str]:
@@ -74,7 +90,7 @@ class _Visit:
             yield CRON
         if not (host["cron_running"] and host["cron_enabled"]):
             yield SERVICE
-        uses_cronlock = self._params["config"] or host["cronlock_called"] or self._fleet_users
+        uses_cronlock = _names_redis(self._params["config"]) or host["cronlock_called"] or self._fleet_users
         if uses_cronlock and not host["redis_py"]:
             yield REDIS_PY
         if uses_cronlock and not host["venv_in_use"]:
@@ -97,3 +113,8 @@ class _Visit:
         self.changed = self.changed or result["changed"]
         self.warnings += result.pop("warnings", ())
         return result
+
+
+def _names_redis(config: Params | None) -> bool:
+    settings = config["settings"] if config else {}
+    return bool(settings.get("host") or settings.get("sentinel_host"))

@@ -18,7 +18,7 @@ class Line:
     options: Options
     naming: Naming
     table: str  # As a person would call it.
-    variables: Sequence[str]  # The names of those that its table gives it.
+    variables: Mapping[str, str | None]  # Those that a new host's table needs too. None for a secret.
 
 
 @dataclass(frozen=True)

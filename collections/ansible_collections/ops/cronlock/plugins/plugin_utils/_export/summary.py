@@ -32,6 +32,9 @@ def render(
         verb = "Would export" if check_mode else "Exported"
         lines = [f"{verb} {counted(new, 'line')} as {counted(len(jobs), 'job')}, to {dest}:"]
         lines += (f"  {file.path}: {named([job.name for job in file.jobs])}" for file in files)
+    in_tables = sorted({name for job in jobs for line in job.lines.values() for name in line.variables})
+    if in_tables:
+        lines.append(f"A new host needs {named(in_tables)} in its table: each file begins with the tasks for that.")
     if found > new:
         lines.append(f"The inventory or that folder already has a job for {counted(found - new, 'line')}.")
     left = _grouped((line, host.name) for host in hosts for line in host.left)

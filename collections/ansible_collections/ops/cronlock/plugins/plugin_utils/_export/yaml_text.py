@@ -6,6 +6,7 @@ import json
 import re
 import sys
 from collections import defaultdict
+from collections.abc import Iterator
 
 import yaml
 
@@ -25,6 +26,8 @@ def text_of(file: JobFile) -> str:
 
 def scalar(value: object, is_quoted: bool = False) -> str:
     """On one line. Without `!unsafe`, Ansible would take `docker ps --format '{{.ID}}'` for a template."""
+    if isinstance(value, dict):
+        return "".join(f"\n      {scalar(name)}: {scalar(item)}" for name, item in value.items())
     if not isinstance(value, str):
         return json.dumps(value)
     if _JINJA.search(value):
@@ -47,21 +50,35 @@ def _comments(file: JobFile) -> list[str]:
     if file.scope.folder == GROUP_VARS:
         owner = "every host" if file.scope.name == ALL else f"the group {owner}"
     comments = [f"Cron jobs of {owner}, from ops.cronlock.export."]
-    variables: dict[str, set[str]] = defaultdict(set)
-    for job in file.jobs:
-        for line in (job.lines[host] for host in file.hosts):
-            variables[line.table].update(line.variables)
-    for table, names in sorted(variables.items()):
-        if names:
-            comments.append(f"A new host also needs {', '.join(sorted(names))} in {table}.")
+    tasks = list(_tasks_for_variables(file))
+    if tasks:
+        comments += ["Cron reads these from the table, so a new host needs these tasks before the role:", *tasks]
     return comments
+
+
+def _tasks_for_variables(file: JobFile) -> Iterator[str]:
+    values: dict[tuple[str, str], dict[str | None, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for job in file.jobs:
+        line = job.lines[min(file.hosts)]
+        place = {option: line.options[option] for option in ("user", "cron_file") if option in line.options}
+        table = "".join(f", {option}: {scalar(value, is_quoted=True)}" for option, value in place.items())
+        for name, value in line.variables.items():
+            values[table, name][value].append(job.name)
+    for (table, name), jobs_by_value in sorted(values.items()):
+        for value, jobs in jobs_by_value.items():
+            text = f'"{{{{ vault_{name.lower()} }}}}"' if value is None else scalar(value, is_quoted=True)
+            yield f"- ansible.builtin.cron: {{env: true, name: {name}, job: {text}{table}}}"
+            if value is None:
+                yield "  no_log: true"
+            if len(jobs_by_value) > 1:
+                yield f"  # Only for {', '.join(jobs)}. A table has one such task, so give them a cron_file."
 
 
 def _job_text(job: Job, file: JobFile) -> str:
     options = {**file.spelt_out, **job.options}
     order = dict.fromkeys([*(name for name in _FIRST_OPTIONS if name in options), *options])
     lines = [f"{name}: {scalar(options[name], is_quoted=name == 'schedule')}" for name in order]
-    text = "  - " + "\n    ".join(lines) + "\n"
+    text = "  - " + "\n    ".join(lines).replace(": \n", ":\n") + "\n"
     if "name" in job.first.options:
         return "  # Remove the ansible.builtin.cron task of this name, which would unguard it again.\n" + text
     return text

@@ -16,7 +16,7 @@ from .wording import epoch_of, named
 
 # By the host's name in the inventory. A failure says why the host did not answer.
 Answers = Mapping[str, Host | Failure]
-_OPTIONS = ("catch_up", "rerun_if_lost", "retries", "retry_delay", "lock_group", "release_on_exit")
+_OPTIONS = ("catch_up", "rerun_if_lost", "retries", "retry_delay", "lock_group", "release_on_exit", "chdir")
 
 
 def why_too_early(task_vars: Mapping[str, Any], variable: str) -> Failure | None:
@@ -90,6 +90,7 @@ def _guarded_job(host: str, job: Json) -> GuardedJob:
         reported_state=_state(job),
         state_reason=job["state_reason"],
         options={name: job[name] for name in _OPTIONS},
+        variables=job["variables"],
         holder_host=job["holder"]["host"] if job["holder"] else None,
         skips=job["skips"],
         last_run=_run(job["last_run"]) if job["last_run"] else None,

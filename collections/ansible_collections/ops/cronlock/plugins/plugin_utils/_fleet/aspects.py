@@ -53,6 +53,10 @@ def _place_of_lock(copy: GuardedJob, job: FleetJob) -> object:
     return _redis_text(copy)
 
 
+def _variables_text(copy: GuardedJob) -> str:
+    return " ".join(f"{name}={value}" for name, value in sorted(copy.variables.items())) or "(none)"
+
+
 def _times(copy: GuardedJob, job: FleetJob) -> object:
     return meaning_of(copy.schedule)
 
@@ -80,6 +84,8 @@ ASPECTS = (
     Aspect("schedule", "schedule", "it runs at the times of each", lambda copy: copy.schedule, _times),
     Aspect("timezone", "time zone", "it runs once in each", lambda copy: copy.timezone, _offsets),
     Aspect("command", "command", "the winner decides what runs", lambda copy: copy.command),
+    Aspect("variables", "variables", "the winner decides what it runs with", _variables_text),
+    _option("chdir", "the winner decides where it runs"),
     _option("catch_up", "only some hosts make up for a late tick"),
     _option("rerun_if_lost", "only some hosts start a lost run again"),
     _option("retries", "the winner decides how often it is tried"),

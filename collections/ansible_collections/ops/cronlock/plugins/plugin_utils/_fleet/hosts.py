@@ -171,6 +171,7 @@ class GuardedJob(Job):
     reported_state: State
     state_reason: str
     options: Json  # Those that decide when and how often it runs, beside its schedule.
+    variables: Mapping[str, str]
     holder_host: str | None  # The original cronlock leaves no details.
     skips: int
     last_run: Run | None

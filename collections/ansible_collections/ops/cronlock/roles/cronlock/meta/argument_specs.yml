@@ -27,6 +27,8 @@ argument_specs:
             names. Each group, and the host, can then have a list under a name of its own.
           - A job that two lists define alike counts once. If they define it differently, the role fails before it
             changes the host.
+          - If the inventory turns this on, its lists belong to its O(cronlock_job_set). A call of the role for another
+            set takes only the lists that it brings along.
         type: bool
         default: false
         version_added: 1.1.0

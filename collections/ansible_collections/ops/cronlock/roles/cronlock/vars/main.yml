@@ -1,10 +1,5 @@
 ---
-__cronlock_jobs: "{{ query('ops.cronlock.merged_jobs') if cronlock_merge_jobs | bool else cronlock_jobs }}"
 __cronlock_defaults: "{{ cronlock_job_defaults or {} }}"
-__cronlock_cron_files: >-
-  {{ (__cronlock_jobs + [__cronlock_defaults]) | selectattr('cron_file', 'defined') | map(attribute='cron_file') | select | unique | list }}
-__cronlock_names_redis: "{{ cronlock_redis_host | default('', true) | string | length > 0 or cronlock_redis_sentinels | length > 0 }}"
-__cronlock_config_path: "{{ cronlock_config_path or __cronlock_host.config_path }}"
 
 __cronlock_can_supply: >-
   {{ (['cron'] if cronlock_manage_packages | bool else [])

@@ -1,0 +1,33 @@
+"""A table's variables: which are cron's own, which are the job's, and which may be shown."""
+
+from __future__ import annotations
+
+import re
+
+from .._core.secrets import looks_secret, redacted
+from .table import Row
+
+# Cron reads these from the table. In a job's own environment they do nothing.
+MAIL_VARIABLES = ("MAILTO", "MAILFROM", "CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING")
+CRONS_VARIABLES = (*MAIL_VARIABLES, "CRON_TZ", "RANDOM_DELAY")
+DEFAULT_SHELL = "/bin/sh"
+# A URL with more than a host, or a long run of letters and digits.
+_MAY_BE_A_TOKEN = re.compile(r"://[^/]*(@|/.)|(?=[A-Za-z]{0,15}\d)(?=\d{0,15}[A-Za-z])[A-Za-z\d]{16}")
+
+
+def variables_of_job(row: Row) -> dict[str, str]:
+    """Return what the line's table and its `job_env` add to the environment of its command."""
+    variables = {
+        name: value
+        for name, value in row.environment.items()
+        # Cron lets no table set LOGNAME.
+        if name not in (*CRONS_VARIABLES, "LOGNAME") and not name.startswith("CRONLOCK_")
+    }
+    variables.update(row.entry.job_env if row.entry else ())
+    if variables.get("SHELL") == DEFAULT_SHELL:
+        del variables["SHELL"]
+    return variables
+
+
+def may_be_secret(name: str, value: str) -> bool:
+    return bool(value) and (looks_secret(name) or redacted(value) != value or bool(_MAY_BE_A_TOKEN.search(value)))
