@@ -243,7 +243,8 @@ Guarding does no harm:
     - a_managed_lock_lasts_until_the_group_is_empty_but_not_for_a_daemon
     - with_release_on_exit_each_tick_starts_a_worker_that_lives_on
   Adoption leaves those that it recognises, and `cron_guarded` warns of them:
-    - a_script_that_finds_its_guard_is_left_warned_of_and_found
+    - only_a_shell_script_that_its_user_can_read_counts_as_a_dispatcher
+    - verification_warns_of_guarded_lines_only
   keeps every byte that is not ours:
     - foreign_lines_survive_any_edit
     - odd_lines_keep_their_bytes_and_no_password_shows

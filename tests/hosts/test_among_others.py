@@ -58,7 +58,10 @@ def test_a_password_and_a_job_may_be_vaulted_inline(web1, store, playbooks):
             text = ansible("ansible-vault", *arguments, cwd=playbooks.folder).stdout
             variables.write(text[text.index(f"{name}:") :].replace("Encryption successful", "") + "\n")
     jobs = [{"name": "bill", "job": "{{ command }}", "guard": "cronlock"}]
-    playbooks.run("rollout", "--vault-password-file=key", cronlock_redis_host="store", cronlock_jobs=jobs)
+    done = playbooks.run(
+        "rollout", "--vault-password-file=key", "-vvv", cronlock_redis_host="store", cronlock_jobs=jobs
+    )
+    assert "hunter2" not in done.stdout
     assert Modules(web1).cron_guarded_control(name="bill", action="run")["stdout"] == "billed\n"
 
 
@@ -113,9 +116,7 @@ def test_the_audit_finds_a_secret_that_differs_without_showing_it(lab, store, pl
     done = playbooks.run("audit", "-v", check=False)
     report = (playbooks.folder / "cronlock-audit.json").read_text()
     problems = json.loads(report)["problems"]
-    assert [each["hosts"] for each in problems if each["kind"] == "variables_differs"] == [
-        ["web3"]
-    ]
+    assert [each["hosts"] for each in problems if each["kind"] == "variables_differs"] == [["web3"]]
     assert "s3cret" not in report + done.stdout
 
 

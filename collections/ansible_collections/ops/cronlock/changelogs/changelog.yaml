@@ -61,3 +61,31 @@ releases:
           for a lease, and used up a tick that nobody ran, so that it was not caught up either.
         - A fleet job with ``catch_up`` that lost its lease while it waited for its ``lock_group`` could use up its tick
           without running, if the group came free at that moment.
+  2.0.0:
+    changes:
+      breaking_changes:
+        - Entries begin with ``exec``, and guards hide their arguments, so that a job cannot find its guard in the
+          process list. Apply or adopt the jobs again, with every controller upgraded. Use ``cronctl run`` in place of
+          pasting a line. The helpers ``job-watchdog``, ``job-output`` and ``job-ping`` are now ``clk-w``, ``clk-o`` and
+          ``clk-p``. A line within 5 bytes of Debian's limit must move into a script.
+        - A newly adopted line's lock ends with its command. To give an older line that rule, restore it and adopt it
+          again.
+        - Lists that the inventory merges belong to the inventory's ``cronlock_job_set``. A play that applies them under
+          another set must now set ``cronlock_merge_jobs`` itself.
+        - A list that renames a fleet job without ``replaces`` is refused. The message gives the two options to add.
+        - "``SHELL`` in ``job_env`` chooses the shell that runs the job. Remove it if it names something else."
+        - A ping URL that would hide a failure is refused. Correct any that was copied from the manual's push example.
+      minor_changes:
+        - Export gives a job its table's variables and shell, and the tasks for ``MAILTO`` and secrets. Jobs take
+          ``needs_env``. The audit compares a fleet job's variables and ``chdir``.
+        - A job is ``stuck`` at the first skip that a leftover process causes.
+        - The role names all that ``cronlock_state=absent`` removes, and ``cron_guarded`` returns ``removed``.
+      bugfixes:
+        - A disabled job keeps its pauses. A user without root pauses the jobs that they can.
+        - Verification sees a port that a hand-written line gives as ``-lock`` or ``-group-port``.
+        - Both guards read ``CRONLOCK_NOW=no`` as no, and a config file cannot set ``NOW`` or ``MISSED``.
+        - A container's cron, and its guards, are not taken for the host's.
+        - The role takes a ``!vault`` password on every supported ansible-core, and the playbooks gather facts.
+        - Under a JSON callback, summaries go to standard error.
+        - Pings follow redirects and notice a lost delivery. Export leaves out a self-hosted monitor's URL.
+        - The audit no longer resets the count of ``pam_faillock``, and ``US/Eastern`` works without ``tzdata-legacy``.

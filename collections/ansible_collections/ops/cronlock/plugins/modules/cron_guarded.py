@@ -11,7 +11,7 @@ description:
     scheduled time across all hosts that share a Redis.
   - Changing M(ansible.builtin.cron) to this module in a task guards that job in place. Changing it back undoes that.
   - If any job is refused, no crontab changes.
-  - It warns of a job that a guard harms, such as a script that looks for its own copies with C(pgrep -f). To tell, it
+  - It warns of a job that a guard harms, such as a scheduler that starts other tasks. To tell, it
     reads the job's scripts with the rights of its user, and never runs them.
 author: The ops.cronlock maintainers (!UNKNOWN)
 extends_documentation_fragment:

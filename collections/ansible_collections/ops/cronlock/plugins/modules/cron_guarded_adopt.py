@@ -8,6 +8,7 @@ version_added: 1.0.0
 description:
   - Wraps existing lines in a guard, in place. Each keeps its schedule, user, variables and meaning, C(%) included.
   - A hand-written solo or cronlock line keeps its guard and its port or key. Comments and disabled lines stay.
+  - A new lock ends with the line's command, unless the line has a C(&). What a script leaves running lives on.
   - A leading C(sleep 30;) stays in front of the guard, and lines that differ only in it share a lock.
   - A line that cannot be adopted safely, that a guard would harm, or that uses C(flock), stays as it is and is
     reported. To tell, the module reads the line's scripts with the rights of its user, and never runs them.

@@ -37,7 +37,7 @@ problems:
         - Warnings are V(cron_not_running), V(unreadable), V(ephemeral_port), V(half_guarded), V(bare_percent),
           V(two_locks), V(shared_ticks), V(stuck), V(no_metrics) and V(paused).
         - Since 1.1.0 there are also the warnings V(program_missing), V(script_skipped) and V(zone_ignored).
-          For a job that its guard harms, there are V(finds_its_guard), V(dispatcher), V(rewritten) and
+          For a job that its guard harms, there are V(dispatcher), V(rewritten) and
           V(script_unread).
       type: str
     message: {description: "The job, its file and line, and the fix.", type: str}

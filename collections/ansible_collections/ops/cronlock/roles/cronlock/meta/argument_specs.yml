@@ -92,7 +92,8 @@ argument_specs:
       cronlock_redis_port: {description: Its port., type: int, default: 6379}
       cronlock_redis_db: {description: Its database., type: int, default: 0}
       cronlock_redis_user: {description: Its ACL user., type: str, default: ""}
-      cronlock_redis_password: {description: Its password., type: str, default: "", no_log: true}
+      # With no_log, ansible-core before 2.19 refuses a !vault value. No raw value can fail, and so be shown.
+      cronlock_redis_password: {description: Its password., type: raw, default: ""}
       cronlock_redis_tls: {description: Connect with TLS., type: bool, default: false}
       cronlock_redis_tls_ca: {description: The path on the host of the CA to trust., type: str, default: ""}
       cronlock_redis_tls_cert: {description: The path on the host of a client certificate., type: str, default: ""}
@@ -104,7 +105,7 @@ argument_specs:
         default: []
       cronlock_redis_sentinel_master: {description: Their name for the master., type: str, default: mymaster}
       cronlock_redis_sentinel_user: {description: Their ACL user., type: str, default: ""}
-      cronlock_redis_sentinel_password: {description: Their password., type: str, default: "", no_log: true}
+      cronlock_redis_sentinel_password: {description: Their password., type: raw, default: ""}
       cronlock_settings:
         description: More of cronlock's settings for the config file, such as C(prefix) or C(min_replicas).
         type: dict
