@@ -10,6 +10,7 @@ from ansible_collections.ops.cronlock.plugins.module_utils._core.job import Job
 from ansible_collections.ops.cronlock.plugins.module_utils._guard.locks.port import address_of
 from ansible_collections.ops.cronlock.plugins.module_utils._guard.reports.record_files import ping_path
 
+from lab.redis_servers.certificates import Certificates
 from lab.waiting import wait_for
 from support.guards import clock_at, free_port
 from support.monitor import Monitor, requests_in
@@ -74,6 +75,37 @@ def test_three_urls_are_fetched_as_they_are(solo, urls, monitor):
     requests = heard(monitor, 3)
     assert [request["query"] for request in requests] == [{"state": s} for s in ("start", "success", "café down")]
     assert (requests[2]["method"], requests[2]["authorization"]) == ("GET", "Basic bWU6cEBzcw==")
+
+
+@pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
+def test_a_redirect_keeps_the_method_the_body_and_the_password(solo, urls, monitor, status):
+    urls.write_text(f"url={monitor.url.replace('//', '//me:pw@')}/moved/{status}/check?to={monitor.url}\n")
+    solo.run(*PING, "exit 3")
+    _, start, first, end = heard(monitor, 4)
+    assert (start["path"], start["method"]) == ("/check/start", "POST")
+    assert end == {**first, "path": "/check/3"}
+    assert "exit code 3" in end["body"] and end["authorization"] == "Basic bWU6cHc="
+
+
+def test_a_password_follows_a_relative_redirect_but_reaches_no_other_host_or_port(solo, urls, monitor):
+    private = monitor.url.replace("//", "//me:pw@")
+    with Monitor(0, monitor.log) as other_port:
+        for number, server in enumerate(["", other_port.url, monitor.url.replace("127.0.0.1", "localhost")], 1):
+            urls.write_text(f"success={private}/moved/308/ok?to={server}\n")
+            solo.run(*PING, "true")
+            heard(monitor, 2 * number)
+    arrived = [(each["method"], each["authorization"]) for each in heard(monitor, 6) if each["path"] == "/ok"]
+    assert arrived == [("GET", "Basic bWU6cHc="), ("GET", None), ("GET", None)]
+
+
+def test_a_redirect_may_lead_to_https_but_not_away_from_it(solo, urls, monitor, tmp_path):
+    files = Certificates(tmp_path)
+    with Monitor(0, monitor.log, files.server_cert, files.server_key) as secure:
+        up = f"{monitor.url.replace('//', '//me:pw@')}/moved/301/secure?to={secure.url}"
+        urls.write_text(f"start={secure.url}/moved/302/plain?to={monitor.url}\nsuccess={up}\n")
+        solo.run(*PING, "true", SSL_CERT_FILE=files.ca)
+        assert paths(monitor, 3) == ["/moved/302/plain", "/moved/301/secure", "/secure"]
+        assert heard(monitor, 3)[2]["authorization"] == "Basic bWU6cHc="
 
 
 def test_attempts_are_one_run_and_a_timeout_is_a_failure(solo, urls, monitor):

@@ -16,6 +16,7 @@ from support.modules import PYTHON, crontab, launch
 pytestmark = pytest.mark.hosts
 HTTP = "http://127.0.0.1:8080"
 HTTPS = "https://localhost:8443"
+NOT_HTTPS = "the monitor redirected it to a URL that is not https"
 AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
 HOSTILE = r"printf '{{ 6*7 }} {%% raise %%} <script>\033[2J\377 API_TOKEN=hunter2\n'; exit 3"
 AS_TEXT = "{{ 6*7 }} {% raise %} <script>\\x1b[2J\\xff API_TOKEN=********\n"
@@ -79,8 +80,14 @@ def test_a_monitor_in_trouble_gets_three_attempts_and_a_line_in_syslog(host, mod
         "down": ("http://127.0.0.1:8081/s3cret", "Connection refused"),
         "untrusted": (f"{HTTPS}/s3cret", "TLS failed with CERTIFICATE_VERIFY_FAILED"),
         "silent": (f"{HTTP}/s3cret/silent", "no answer"),
+        "deleted": (f"{HTTP}/s3cret/deleted", "the monitor knows no such check: correct the job's ping"),
+        "limited": (f"{HTTP}/s3cret/limited", "the monitor dropped it, as it gets too many"),
+        "loop": (f"{HTTP}/loop?s3cret", "the monitor redirected it more than 5 times"),
+        "ftp": (f"{HTTP}/moved/302/s3cret?to=ftp://127.0.0.1:8080", NOT_HTTPS),
+        "file": (f"{HTTP}/moved/307/s3cret?to=file://", NOT_HTTPS),
     }
     jobs = [{"name": name, "job": "exit 7", "ping": {"failure": url}} for name, (url, cause) in troubles.items()]
+    jobs.append({"name": "endless", "job": "exit 7", "ping": {"failure": f"{HTTP}/s3cret/endless"}})
     for job in modules.cron_guarded(jobs=jobs, user="alice")["jobs"]:
         done = launch(host, job)
         assert (done.returncode, done.stderr) == (7, "")
@@ -91,8 +98,9 @@ def test_a_monitor_in_trouble_gets_three_attempts_and_a_line_in_syslog(host, mod
     wait_for(lambda: "clk-p" not in host.run("ps -e").stdout, "the senders to give up", timeout=60)
     logged = dict(re.findall(r"job '(\w+)' could not send its failure ping: (.*)", host.syslog()))
     assert logged == {name: cause for name, (url, cause) in troubles.items()}
-    attempts = [len(heard(host, "/shared/http", f"/s3cret/{name}")) for name in ("broken", "unknown", "silent")]
-    assert attempts == [3, 1, 3] and "s3cret" not in host.syslog()
+    attempts = {"broken": 3, "unknown": 1, "silent": 3, "deleted": 1, "limited": 3, "endless": 1}
+    assert {name: len(heard(host, "/shared/http", f"/s3cret/{name}")) for name in attempts} == attempts
+    assert len(heard(host, "/shared/http", "/loop")) == 6 and "s3cret" not in host.syslog()
 
 
 def test_a_full_disk_costs_only_the_kept_output(host, modules):
@@ -126,3 +134,16 @@ def test_the_manuals_tasks_show_hostile_output_as_text(lab, playbooks):
     shown = playbooks.run([play], vault_import_ping_url=f"{HTTP}/s3cret", vault_push_url=f"{HTTP}/s3cret").stdout
     assert host.read("/shared/text") == AS_TEXT
     assert "{{ 6*7 }}" in shown and "s3cret" not in shown
+
+
+def test_the_manuals_push_example_tells_kuma_up_and_down(lab, playbooks):
+    host = lab.add_host("web1", sshd=True)
+    host.spawn([PYTHON, monitor.__file__, "8080", "/shared/http"])
+    play = {"hosts": "all", "gather_facts": False, "tasks": examples("docs/output.md")[1]}
+    playbooks.run([play], vault_push_url=f"{HTTP}/api/push/s3cret?status=up&msg=OK&ping=")
+    wait_for(host.path("/shared/http").exists, "the monitor to listen")
+    for exit_code in (0, 1):
+        host.write("/srv/prune.sh", f"#!/bin/sh\nexit {exit_code}\n", 0o755)
+        host.run(crontab(host).splitlines()[-1].removeprefix("@daily"), check=False)
+        wait_for(lambda sent=exit_code: host.read("/shared/http").count("\n") > sent, "the ping")
+    assert [request["kuma"] for request in heard(host, "/shared/http", "/api/push/s3cret")] == ["up", "down"]

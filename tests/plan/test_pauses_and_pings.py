@@ -72,3 +72,30 @@ def test_anything_else_is_refused_unseen(value):
     with pytest.raises(Refusal, match=r"^ping") as refusal:
         read_ping(value)
     assert "s3cr3t" not in str(refusal.value)
+
+
+KUMA = "https://kuma.example/api/push/s3cr3t"
+
+
+@pytest.mark.parametrize(
+    ("value", "complaint"),
+    [
+        ({"failure": f"{KUMA}?status=up&msg=OK&ping=?status=down"}, r"ping.failure has a second \?"),
+        ("https://example.org/s3cr3t?a=1?b=2", r"ping has a second \?"),
+        ({"failure": f"{KUMA}?status=up&msg=OK&ping="}, "that the job is up"),
+        ({"failure": f"{KUMA}?msg=status=down"}, "that the job is up"),
+        ({"failure": KUMA}, "that the job is up"),
+        (f"{KUMA}?status=up&msg=OK&ping=", "give it as ping.success"),
+    ],
+)
+def test_a_url_with_which_a_failure_would_go_unheard_is_refused(value, complaint):
+    with pytest.raises(Refusal, match=complaint) as refusal:
+        read_ping(value)
+    assert "s3cr3t" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("query", ["status=down", "msg=why%3F&status=down", "status=up&msg=OK&ping=&status=down"])
+def test_a_failure_that_kuma_reads_as_down_is_kept(query):
+    assert (
+        read_ping({"success": KUMA, "failure": f"{KUMA}?{query}"}).text == f"success={KUMA}\nfailure={KUMA}?{query}\n"
+    )

@@ -12,6 +12,7 @@ import urllib.error
 import urllib.parse
 import urllib.request
 import uuid
+from contextlib import suppress
 
 from .._core.output import Tail
 from .._core.record import TYPE_CHECKING
@@ -28,6 +29,32 @@ LONGEST_ATTEMPT = 10  # For a monitor that answers a byte at a time.
 PAUSES_BEFORE_ATTEMPTS = (0, 1, 2)
 WORTH_RETRYING = (408, 429, *range(500, 600))
 LARGEST_BODY = 10_000  # By default, healthchecks keeps only so many of a body's first bytes.
+REDIRECTS = (301, 302, 303, 307, 308)
+MOST_REDIRECTS = 5
+USUAL_PORTS = {"http": 80, "https": 443}
+# healthchecks says these with the status 200.
+UNKNOWN_CHECK = b"OK (not found)"
+RATE_LIMITED = b"OK (rate limited)"
+LONGEST_ANSWER = 64
+
+
+class NotDelivered(Exception):
+    """The monitor answered, but did not take the ping. The text has nothing of a URL."""
+
+    def __init__(self, cause: str, is_worth_retrying: bool = False) -> None:
+        super().__init__(cause)
+        self.is_worth_retrying = is_worth_retrying
+
+
+class _EveryAnswer(urllib.request.HTTPErrorProcessor):
+    """Hands back redirects and errors as they are. urllib would drop a redirected body, or go on to FTP."""
+
+    def http_response(
+        self, request: urllib.request.Request, response: http.client.HTTPResponse
+    ) -> http.client.HTTPResponse:
+        return response
+
+    https_response = http_response
 
 
 class Sender:
@@ -52,7 +79,7 @@ class Sender:
                 _deliver(_healthchecks_url(self._urls[HEALTHCHECKS], ping, run_id), _body(ping))
             elif ping.event in self._urls:
                 _deliver(self._urls[ping.event], None)
-        except (OSError, ValueError, http.client.HTTPException) as error:
+        except (NotDelivered, OSError, ValueError, http.client.HTTPException) as error:
             text = f"warning: job {self._job.name!r} could not send its {ping.event} ping: {_cause(error)}"
             syslog(self._job.guard, WARNING, text)
 
@@ -84,12 +111,61 @@ def _deliver(url: str, body: bytes | None) -> None:
     for attempt, seconds in enumerate(PAUSES_BEFORE_ATTEMPTS, 1):
         pause(seconds)
         try:
-            _ask(_request(url, body))
+            _attempt(url, body)
             return
-        except (OSError, http.client.HTTPException) as error:
-            is_refused = isinstance(error, urllib.error.HTTPError) and error.code not in WORTH_RETRYING
+        except (NotDelivered, OSError, http.client.HTTPException) as error:
+            is_refused = isinstance(error, NotDelivered) and not error.is_worth_retrying
             if is_refused or attempt == len(PAUSES_BEFORE_ATTEMPTS):
                 raise
+
+
+def _attempt(url: str, body: bytes | None) -> None:
+    """Sends the ping once, and the same again to wherever the monitor redirects it."""
+    opener = _opener()
+    redirects = 0
+    signal.alarm(LONGEST_ATTEMPT)
+    try:
+        while redirects <= MOST_REDIRECTS:
+            with opener.open(_request(url, body), timeout=LONGEST_SILENCE) as answer:
+                if answer.status not in REDIRECTS or "Location" not in answer.headers:
+                    _check_delivered(answer)
+                    return
+                url = _redirected(url, answer.headers["Location"])
+            redirects += 1
+    finally:
+        signal.alarm(0)
+    raise NotDelivered(f"the monitor redirected it more than {MOST_REDIRECTS} times")
+
+
+def _check_delivered(answer: http.client.HTTPResponse) -> None:
+    if not 200 <= answer.status < 300:
+        raise NotDelivered(f"the monitor answered {answer.status}", answer.status in WORTH_RETRYING)
+    text = b""
+    with suppress(OSError, http.client.HTTPException):  # The status stands, and a second ping might count twice.
+        text = answer.read(LONGEST_ANSWER).strip()
+    if text == UNKNOWN_CHECK:
+        raise NotDelivered("the monitor knows no such check: correct the job's ping")
+    if text == RATE_LIMITED:
+        raise NotDelivered("the monitor dropped it, as it gets too many", is_worth_retrying=True)
+
+
+def _redirected(url: str, location: str) -> str:
+    """Returns the URL that a redirect leads to. It keeps the user and password only on the same server."""
+    location = urllib.parse.quote(location.strip(), safe=string.punctuation, encoding="latin-1")  # As it was decoded.
+    old = urllib.parse.urlsplit(url)
+    new = urllib.parse.urlsplit(urllib.parse.urljoin(url, location))
+    if new.scheme not in (old.scheme, "https"):
+        raise NotDelivered("the monitor redirected it to a URL that is not https")
+    credentials = old.netloc.rpartition("@")[0]
+    if credentials and "@" not in new.netloc and _is_same_server(old, new):
+        new = new._replace(netloc=f"{credentials}@{new.netloc}")
+    return new.geturl()
+
+
+def _is_same_server(old: urllib.parse.SplitResult, new: urllib.parse.SplitResult) -> bool:
+    """Another port may be another service, except in the move from http to https."""
+    old_port, new_port = (url.port or USUAL_PORTS[url.scheme] for url in (old, new))
+    return old.hostname == new.hostname and (old_port == new_port or old.scheme != new.scheme)
 
 
 def _request(url: str, body: bytes | None) -> urllib.request.Request:
@@ -103,21 +179,16 @@ def _request(url: str, body: bytes | None) -> urllib.request.Request:
         request.add_header("Content-Type", "text/plain; charset=utf-8")
     if has_credentials:
         token = base64.b64encode(urllib.parse.unquote_to_bytes(credentials)).decode()
-        request.add_unredirected_header("Authorization", f"Basic {token}")
+        request.add_header("Authorization", f"Basic {token}")
     return request
 
 
-def _ask(request: urllib.request.Request) -> None:
+def _opener() -> urllib.request.OpenerDirector:
     """Guards run without Ansible, and so without its `open_url`."""
     context = ssl.create_default_context()
     # From Python 3.13 this refuses a private CA with no key usage, which curl accepts.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=context))
-    signal.alarm(LONGEST_ATTEMPT)
-    try:
-        opener.open(request, timeout=LONGEST_SILENCE).close()
-    finally:
-        signal.alarm(0)
+    return urllib.request.build_opener(urllib.request.HTTPSHandler(context=context), _EveryAnswer)
 
 
 def _time_out(number: int, frame: object) -> None:
@@ -125,9 +196,9 @@ def _time_out(number: int, frame: object) -> None:
 
 
 def _cause(error: object) -> str:
-    """Never the error's own text, which may quote the URL."""
-    if isinstance(error, urllib.error.HTTPError):
-        return f"the monitor answered {error.code}"
+    """Never the text of a library's error, which may quote the URL."""
+    if isinstance(error, NotDelivered):
+        return str(error)
     if isinstance(error, urllib.error.URLError):
         return _cause(error.reason)
     if isinstance(error, ssl.SSLError):

@@ -16,6 +16,7 @@ _WEB_ADDRESS = re.compile(
     r"([/?#].*)?",
     re.I,
 )
+_KUMA_PUSH = re.compile(r"[^?#]*/api/push/[\w-]+/?(?:\?(?P<query>[^#]*))?(?:#.*)?")
 _WORDS_FOR_OFF = ("", "false", "no", "off", "0")
 
 
@@ -49,4 +50,25 @@ def _url(option: str, value: object) -> str:
         raise Refusal(f"{option} is longer than {LONGEST_URL} characters: give a shorter URL")
     if not _WEB_ADDRESS.fullmatch(url):
         raise Refusal(f"{option} is not an http or https URL: start it with https:// and the monitor's host")
+    if url.count("?") > 1:
+        raise Refusal(
+            f"{option} has a second ?, so the monitor would not see what follows it: remove the query that the URL "
+            "came with, or join the two with &. Inside a value, write %3F"
+        )
+    _check_kuma_hears_failures(option, url)
     return url
+
+
+def _check_kuma_hears_failures(option: str, url: str) -> None:
+    """Uptime Kuma hands out a URL with status=up, and takes one with no status for up too."""
+    push = _KUMA_PUSH.fullmatch(url)
+    if not push:
+        return
+    if option == "ping":
+        raise Refusal(
+            "ping is a push URL of Uptime Kuma, which has no /start or /fail: give it as ping.success with "
+            "?status=up, and as ping.failure with ?status=down"
+        )
+    statuses = {pair for pair in (push["query"] or "").split("&") if pair.startswith("status=")}
+    if option == "ping.failure" and statuses <= {"status=up", "status="}:
+        raise Refusal("ping.failure would tell Uptime Kuma that the job is up: make its query ?status=down")
