@@ -47,9 +47,27 @@ _KNOWN_TOKEN = re.compile(
     r"|(?:gh[oprsu]_|sk-|AIza|hvs\.|SG\.)[\w.-]{20,}"  # GitHub, OpenAI, Google, Vault, SendGrid
     r"|A[KS]IA[A-Z\d]{16}"  # AWS
     r"|eyJ[\w-]{10,}\.[\w.-]+"  # A JSON web token
+    r"|bot\d{6,12}:[\w-]{30,}"  # Telegram
     r")"
 )
-_SECRET_URL = re.compile(r"(hooks\.slack\.com/services/|discord\.com/api/webhooks/|hc-ping\.com/)[\w/-]+")
+# On these hosts the whole path is the secret, however short or plain it is.
+_SECRET_URL = re.compile(
+    r"(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/|hooks\.zapier\.com/hooks/"
+    r"|hc-ping\.com/|hchk\.io/|cronitor\.link/|cronitor\.io/p/|nosnch\.in/|heartbeat\.uptimerobot\.com/"
+    r"|push\.statuscake\.com/\?PK=)[\w/-]+"
+)
+# In a command, a URL may also start with a variable or a bare host name.
+_URL = re.compile(r"(?:https?://|\$\{?\w|(?<![\w./-])[\w-]+[.:]\w)[^\s;&|<>]*", re.I)
+_WEB_SCHEME = re.compile(r"https?://", re.I)
+_PATH_SEGMENT = re.compile(r"(?<=/)(?<!://)[\w-]+(?![\w-]|\.\w)")  # Neither a host nor a file's name.
+_TOKEN_ROUTES = ("/api/push/", "/api/v1/heartbeat/")  # Uptime Kuma, Better Stack
+_MONITOR_WORD = re.compile(r"\b(?:ping|push|heartbeat|(?:web)?hook|cron|check-?in|monitor|snitch|key)s?\b", re.I)
+_UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}", re.I)
+_HEXADECIMAL = re.compile(r"[\da-f]+", re.I)
+# What people put between the dashes of a name: report, DailySales2024, CSV, 20240101, k8s.
+_WORD = re.compile(r"(?:[A-Z]{0,4}[a-z]{2,20}(?:[A-Z][a-z]{2,20}){0,9}|[A-Z]{1,12})?\d{0,14}|[a-z\d]{1,8}")
+_SHORTEST_TOKEN = 16
+_PING_KEY_LENGTH = 22  # Of healthchecks
 
 
 def looks_secret(name: str) -> bool:
@@ -62,6 +80,7 @@ def redacted(text: str) -> str:
     for pattern in (_ARGUMENT, _HEADER, _SECRET_URL):
         text = pattern.sub(rf"\1{HIDDEN}", text)
     text = _KNOWN_TOKEN.sub(HIDDEN, text)
+    text = _URL.sub(lambda url: _without_path_tokens(url[0]), text)
     return "\n".join(_without_secret_values(line) for line in text.split("\n"))
 
 
@@ -78,6 +97,31 @@ def redacted_command(argv: list[str]) -> str:
         else:
             words.append(word)
     return redacted(" ".join(words))
+
+
+def _without_path_tokens(url: str) -> str:
+    """Hides each UUID or token in a URL's path. A monitor or a webhook can be on any host, and asks for no more."""
+    is_surely_url = _WEB_SCHEME.search(url) is not None  # $HOME/backups/UUID is none.
+    monitor_word = _MONITOR_WORD.search(url)
+
+    def shown(segment: re.Match[str]) -> str:
+        name = segment[0]
+        is_ping_key = len(name) == _PING_KEY_LENGTH and url.endswith("/ping/", 0, segment.start())
+        if is_ping_key or url.endswith(_TOKEN_ROUTES, 0, segment.start()):
+            is_secret = True
+        elif monitor_word and monitor_word.end() < segment.start():
+            is_secret = _looks_random(name)
+        else:  # Elsewhere, plain hexadecimal is a commit or a checksum.
+            is_secret = is_surely_url and _looks_random(name) and not _HEXADECIMAL.fullmatch(name)
+        return HIDDEN if is_secret else name
+
+    return _PATH_SEGMENT.sub(shown, url)
+
+
+def _looks_random(name: str) -> bool:
+    if _UUID.search(name):
+        return True
+    return len(name) >= _SHORTEST_TOKEN and not all(_WORD.fullmatch(part) for part in re.split("[_-]", name))
 
 
 def _without_secret_values(line: str) -> str:
