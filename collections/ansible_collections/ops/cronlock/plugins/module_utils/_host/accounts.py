@@ -2,24 +2,15 @@
 
 from __future__ import annotations
 
-import ctypes
-import os
+import time
 
 from .._crontab.dialect import CRONIE, DEBIAN, Dialect
 from .._crontab.table import Row
 from .._refusal import Failure
-from . import users
+from . import pam, users
 from .memory import once_per_task
 
-_PAM_FOLDERS = ("/etc/pam.d", "/usr/lib/pam.d", "/usr/etc/pam.d")
-_PAM_TTY = 3
-_PAM_SILENT = 0x8000
-_PAM_CONV_ERR = 19
-_Converse = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
-
-
-class _Conversation(ctypes.Structure):
-    _fields_ = (("converse", _Converse), ("data", ctypes.c_void_p))
+_DAY = 86400
 
 
 def why_cron_refuses(row: Row) -> Failure | None:
@@ -38,7 +29,7 @@ def why_cron_refuses(row: Row) -> Failure | None:
     service = _pam_service(dialect)
     if service is None or not users.is_root():
         return None
-    verdict = _why_pam_refuses(service, row.user)
+    verdict = _why_account_is_refused(service, row.user)
     if verdict is None:
         return None
     return Failure(
@@ -59,22 +50,28 @@ def _pam_service(dialect: Dialect) -> str | None:
         return None
     names = ("cron",) if dialect.is_a(DEBIAN) else ("crond", "cronie", "cron")
     for name in names:
-        if any(os.path.exists(f"{folder}/{name}") for folder in _PAM_FOLDERS):
+        if pam.file_of(name):
             return name
     return None
 
 
 @once_per_task
-def _why_pam_refuses(service: str, user: str) -> Failure | None:
-    """Puts the question that cron puts, so that expiry, access.conf and a directory's rules all count."""
-    pam = ctypes.CDLL("libpam.so.0", mode=ctypes.RTLD_GLOBAL)
-    pam.pam_strerror.restype = ctypes.c_char_p
-    conversation = _Conversation(_Converse(lambda *question: _PAM_CONV_ERR), None)
-    handle = ctypes.c_void_p()
-    status = pam.pam_start(service.encode(), os.fsencode(user), ctypes.byref(conversation), ctypes.byref(handle))
-    if status == 0:
-        pam.pam_set_item(handle, _PAM_TTY, b"cron")
-        status = pam.pam_acct_mgmt(handle, _PAM_SILENT)
-    verdict = os.fsdecode(pam.pam_strerror(handle, status))
-    pam.pam_end(handle, status)
-    return Failure(verdict) if status else None
+def _why_account_is_refused(service: str, user: str) -> Failure | None:
+    try:
+        return pam.why_refused(service, user)
+    except pam.NoVerdict:
+        return _why_expired(user)
+
+
+def _why_expired(user: str) -> Failure | None:
+    """Reads the dates in the user's shadow entry as pam_unix does. Python 3.13 has no `spwd`."""
+    fields = users.run(["getent", "shadow", "--", user]).stdout.split(":")
+    if len(fields) < 8:
+        return None  # A directory's user may have no entry.
+    changed_on, longest_age, expires_on = (int(fields[index] or -1) for index in (2, 4, 7))
+    today = time.time() // _DAY
+    if 0 <= expires_on <= today:
+        return Failure("it has expired")
+    if changed_on == 0 or (changed_on > 0 and 0 <= longest_age < today - changed_on):
+        return Failure("its password has expired")
+    return None
