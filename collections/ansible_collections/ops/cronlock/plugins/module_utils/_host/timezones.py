@@ -8,6 +8,7 @@ from .._crontab.table import Row
 from .._guard.zones import ZONE_FOLDER, is_known_zone
 from .._plan.timezones import folded
 from .._refusal import Failure
+from . import files
 from .memory import once_per_task
 
 # These are no places: copies of the whole tree, one of which counts leap seconds, and files that differ by host.
@@ -16,13 +17,25 @@ _NOT_ZONES = ("posix", "right", "localtime", "posixrules", "Factory")
 
 @once_per_task
 def zone_names() -> dict[str, str]:
-    """By their folded form."""
+    """Returns the zones by their folded form. An old name that the host lacks stands for its current one."""
     names = ["UTC"]  # It needs no file.
     for folder, subfolders, file_names in os.walk(ZONE_FOLDER):
         subfolders[:] = [name for name in subfolders if name not in _NOT_ZONES]
         paths = [os.path.join(folder, name) for name in file_names if name not in _NOT_ZONES]
         names += [os.path.relpath(path, ZONE_FOLDER) for path in paths if is_known_zone(path)]
-    return {folded(name): name for name in names}
+    renamed = {folded(old): current for old, current in _links().items() if current in names}
+    return {**renamed, **{folded(name): name for name in names}}
+
+
+@once_per_task
+def _links() -> dict[str, str]:
+    """Returns the current name for each other name of a zone. tzdata lists even those that are in tzdata-legacy."""
+    links = {}
+    for line in (files.text_or_none(f"{ZONE_FOLDER}/tzdata.zi") or "").splitlines():
+        fields = line.split()
+        if len(fields) == 3 and fields[0] == "L":
+            links[fields[2]] = fields[1]
+    return links
 
 
 def why_zone_fails(row: Row) -> Failure | None:
@@ -30,4 +43,12 @@ def why_zone_fails(row: Row) -> Failure | None:
     if not zone or is_known_zone(zone):
         return None
     source = "timezone" if row.entry and row.entry.timezone else "CRON_TZ or cron's own TZ"
-    return Failure(f"this host does not know the time zone {zone!r}: correct {source}, or install tzdata")
+    name = zone.lstrip(":")
+    current = zone_names().get(folded(name))
+    if current is None:
+        fix = f"correct {source}, or install tzdata"
+    elif name in _links():
+        fix = f"set {source} to its current name, {current}, or install tzdata-legacy"
+    else:
+        fix = f"set {source} to {current}"
+    return Failure(f"this host does not know the time zone {zone!r}: {fix}")
