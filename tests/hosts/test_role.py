@@ -93,9 +93,9 @@ def test_the_password_follows_the_fleet_jobs_and_is_not_blotted_out_of_them(host
     config = {"settings": {"host": "store"}, "auth": "hunter2"}
     job = {"name": "hunter2", "job": "true", "guard": "cronlock", "user": "alice"}
     assert Modules(host).cronlock_host(jobs=[job], config=config)["jobs"][0]["name"] == "hunter2"
-    assert host.run("getent group cronlock").stdout.endswith(":alice\n")
+    assert "hunter2" in host.run("cat /etc/cronlock.conf", "alice").stdout
     Modules(host).cronlock_host(jobs=[job | {"state": "absent"}], config=config)
-    assert host.run("getent group cronlock").stdout.endswith(":\n")
+    assert "Permission denied" in host.run("cat /etc/cronlock.conf", "alice", check=False).stderr
 
 
 def test_module_defaults_for_cron_guarded_reach_the_roles_jobs(host, playbooks):

@@ -8,8 +8,10 @@ version_added: 1.0.0
 description:
   - Writes the settings for the role C(ops.cronlock.cronlock). A file that it did not write stays, unless
     O(overwrite=true).
-  - A file with a password can be read by root and the group C(cronlock) alone. The module keeps that group to
-    O(readers) and the users whose crontab lines call cronlock.
+  - A file with a password can be read only by root, O(readers) and the users whose crontab lines call cronlock.
+    A POSIX ACL on the file names them, so their groups do not matter. Hosts need no package for that.
+  - On a filesystem that has no ACLs, the module keeps those users in the group C(cronlock) instead. There, a task
+    that sets a user's groups must keep that one.
 author: The ops.cronlock maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - ops.cronlock._common

@@ -8,6 +8,7 @@ import stat
 import time
 
 from .._refusal import Refusal
+from . import acls
 
 LARGEST_FILE = 64 << 20
 TEMPORARY_SUFFIX = ".cronlock-new"
@@ -77,7 +78,7 @@ def make_folder(path: str) -> None:
             os.umask(mask)
 
 
-def replace_file(path: str, text: str, mode: int | None = None, group: int = -1) -> None:
+def replace_file(path: str, text: str, mode: int | None = None, group: int = -1, acl: bytes | None = None) -> None:
     """With no `mode`, a file keeps its owner, mode and labels. The caller holds the host lock."""
     folder, name = os.path.split(path)
     temporary = f"{folder}/.{name}{TEMPORARY_SUFFIX}"  # No cron loads a name with a dot first.
@@ -87,6 +88,7 @@ def replace_file(path: str, text: str, mode: int | None = None, group: int = -1)
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(text.encode(errors="surrogateescape"))
             file.flush()
+            acls.write(file.fileno(), acl)  # First, as a wider mode would open the draft to inherited entries.
             if old and mode is None:
                 os.fchown(file.fileno(), old.st_uid, old.st_gid if os.geteuid() == 0 else -1)
                 shutil.copystat(path, temporary)

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 import shlex
-import shutil
-import stat
 from collections.abc import Callable
 
 from .._core.errors import GuardError
 from .._core.job import CRONLOCK
 from .._crontab.table import Row, rows_in
 from .._guard.locks.redis.settings import DEFAULTS, SECRETS, SWITCHES, Settings
-from .._host import files, readers, users
+from .._host import files, readers
 from .._host.caller import caller_of
 from .._host.crontabs import Crontabs
 from .._host.lock import host_lock
@@ -22,10 +20,7 @@ from .results import Params, Result
 
 HEADER = "# Managed by the Ansible role ops.cronlock.cronlock, which will overwrite any change.\n"
 # In a config file, these would apply to every job.
-_PER_LAUNCH = ("KEY", "RESET", "NOW")
-_SHARED_SECRET_MODE = 0o640
-_OWN_SECRET_MODE = 0o600
-_PUBLIC_MODE = 0o644
+_PER_LAUNCH = ("KEY", "RESET", "NOW", "MISSED")
 
 
 def configure(params: Params, check_mode: bool, boolean: Callable[[object], bool]) -> Result:
@@ -48,14 +43,13 @@ def configure(params: Params, check_mode: bool, boolean: Callable[[object], bool
         rows = _cronlock_rows()
         if scratch is None:
             _refuse_to_override(settings, before or "", rows)
-        mode = _mode(params)
-        is_shared = mode == _SHARED_SECRET_MODE
-        is_current = text == before and _has_access(path, mode, is_shared)
-        is_regrouped = False
-        if is_shared:
-            is_regrouped = readers.set_members([*params["readers"], *(row.user for row in rows)], check_mode)
+        access = _access(params, rows)
+        is_current = text == before and access.is_set_on(path)
+        is_regrouped = access.set_members(check_mode)
         if not is_current and not check_mode:
-            _write(path, text, mode, readers.group_id() if is_shared else -1, keep_old=not is_ours)
+            if not is_ours:
+                _keep_original(path)
+            access.write(path, text)
     return {"changed": not is_current or is_regrouped, "foreign": False}
 
 
@@ -65,10 +59,10 @@ def _scratch_folder(path: str) -> str | None:
     return folder if folder != "/etc" and os.path.isdir(folder) else None
 
 
-def _mode(params: Params) -> int:
+def _access(params: Params, rows: list[Row]) -> readers.Access:
     if not any(params[name.lower()] for name in SECRETS):
-        return _PUBLIC_MODE
-    return _SHARED_SECRET_MODE if users.is_root() else _OWN_SECRET_MODE
+        return readers.PUBLIC
+    return readers.access_for_secret(params["path"], [*params["readers"], *(row.user for row in rows)])
 
 
 def _settings(params: Params, boolean: Callable[[object], bool]) -> dict[str, str]:
@@ -108,26 +102,17 @@ def _yes_or_no(name: str, value: object, boolean: Callable[[object], bool]) -> s
         raise Refusal(f"{name} {shown(value)} is not valid: give true or false") from error
 
 
-def _write(path: str, text: str, mode: int, group: int, keep_old: bool) -> None:
-    if keep_old:
-        files.replace_file(f"{path}.original", files.read_text(path), 0o600)
-        status = os.stat(path)
-        os.chown(f"{path}.original", status.st_uid, status.st_gid)
-        shutil.copymode(path, f"{path}.original")
-    files.replace_file(path, text, mode, group)
+def _keep_original(path: str) -> None:
+    """Give the file a second name. Unlike a copy, that has the very same readers, ACL and all."""
+    files.remove(f"{path}.original")
+    os.link(path, f"{path}.original", follow_symlinks=False)
 
 
 def _remove(path: str) -> None:
-    if os.path.exists(f"{path}.original"):
+    if os.path.lexists(f"{path}.original"):
         os.replace(f"{path}.original", path)
     else:
         files.remove(path)
-
-
-def _has_access(path: str, mode: int, is_shared: bool) -> bool:
-    status = os.stat(path)
-    has_group = not is_shared or status.st_gid == readers.group_id()
-    return stat.S_IMODE(status.st_mode) == mode and status.st_uid == os.geteuid() and has_group
 
 
 def _cronlock_rows() -> list[Row]:
