@@ -17,6 +17,8 @@ from .memory import once_per_task
 # SUSE's, Debian's and Red Hat's. The last is the parent of the others, so it always exists where they do.
 USUAL_SPOOLS = ("/var/spool/cron/tabs", "/var/spool/cron/crontabs", "/var/spool/cron")
 _SPOOL_IN_PROGRAM = re.compile(r"\0(/[\w/]*spool/cron[\w/]*)\0", re.A)
+ALLOW_FILE = "/etc/cron.allow"
+DENY_FILE = "/etc/cron.deny"
 _NO_TABLE = re.compile(r"no crontab for|can't open.*No such file")
 
 
@@ -38,9 +40,22 @@ class CronProgram:
             "systemd-cron, would run a guarded line wrongly or not at all: install one of those three"
         )
 
-    def serves(self, table: Table) -> bool:
-        """It refuses a user who has been deleted, though their table stays."""
-        return self.is_installed and users.user_exists(table.owner)
+    def serves(self, user: str) -> bool:
+        """Whether it lists and stores the user's table. It refuses a deleted user, though their table stays."""
+        return self.is_installed and users.user_exists(user) and self.why_barred(user) is None
+
+    def why_barred(self, user: str) -> Failure | None:
+        """Why it keeps root from that user's table. Debian's alone does, and its cron runs the table all the same."""
+        has_this_rule = self.is_installed and self.is_known and self.dialect.is_a(DEBIAN)
+        if not has_this_rule or not users.is_root() or user == "root" or not users.user_exists(user):
+            return None
+        refuses = "the crontab command refuses that user's table, even to root"
+        allowed = _names_in(ALLOW_FILE)
+        if allowed is not None and user not in allowed:
+            return Failure(f"{ALLOW_FILE} does not list {user}, so {refuses}: add the line {user}, ending in a newline")
+        if allowed is None and user in (_names_in(DENY_FILE) or ()):
+            return Failure(f"{DENY_FILE} lists {user}, so {refuses}: remove that line")
+        return None
 
     def listed(self, table: Table) -> str | None:
         """What it shows for the table's owner, or None if they have no table."""
@@ -52,6 +67,10 @@ class CronProgram:
             return self.dialect.split_header(done.stdout)[1]
         if _NO_TABLE.search(done.stderr):
             return None
+        if "not allowed to use this program" in done.stderr:
+            raise Refusal(
+                f"cannot read {table.label}, as the crontab command refuses that user: {_way_in(table.owner)}"
+            )
         raise Refusal(f"cannot read {table.label}: {done.complaint}")
 
     def store(self, table: Table) -> None:
@@ -82,6 +101,20 @@ def identify() -> CronProgram:
     if "per 1003.2" in answer or "3.0pl1" in answer:
         return CronProgram(path, replace(DEBIAN, takes_empty_values=_debian_accepts(path, "EMPTY=\n")))
     return CronProgram(path, DEBIAN, is_known=False)
+
+
+@once_per_task
+def _names_in(path: str) -> list[str] | None:
+    """The users in cron.allow or cron.deny, or None if there is no such file."""
+    text = files.text_or_none(path)
+    return None if text is None else text.split("\n")[:-1]  # Debian's misreads a last line that has no newline.
+
+
+def _way_in(user: str) -> str:
+    """The fix for a user whom the command refuses, and who may be unable to read either file."""
+    if os.path.exists(DENY_FILE) and not os.path.exists(ALLOW_FILE):
+        return f"remove {user} from {DENY_FILE}"
+    return f"list {user} in {ALLOW_FILE}, and let the command read that file"
 
 
 def _spool_of_cronie(path: str) -> str:

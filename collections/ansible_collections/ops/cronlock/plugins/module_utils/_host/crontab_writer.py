@@ -15,7 +15,7 @@ from .crontabs import Crontabs
 def why_unwritable(crontabs: Crontabs, table: Table) -> Failure | None:
     if table.owner:
         if crontabs.program.is_installed:
-            return None
+            return crontabs.program.why_barred(table.owner)
         return Failure("cron is not installed, as there is no crontab command: the role installs it")
     folder = os.path.dirname(os.path.realpath(table.path))
     if not os.path.isdir(folder):
@@ -23,6 +23,14 @@ def why_unwritable(crontabs: Crontabs, table: Table) -> Failure | None:
     if not os.access(folder, os.W_OK):
         return Failure(f"{users.current_user()} may not write in {folder}: set become: true")
     return None
+
+
+def require_not_barred(crontabs: Crontabs, changes: Sequence[Change]) -> None:
+    """Refuse changes to a table that cron.allow or cron.deny closes. Writing it in the spool would defy them."""
+    for change in changes:
+        failure = crontabs.program.why_barred(change.after.owner)
+        if failure:
+            raise Refusal(f"cannot change {change.after.label}: {failure}")
 
 
 def back_up(table: Table) -> str:
@@ -33,6 +41,7 @@ def back_up(table: Table) -> str:
 
 
 def write_all(crontabs: Crontabs, changes: Sequence[Change]) -> None:
+    require_not_barred(crontabs, changes)
     begun: list[Change] = []
     try:
         for change in changes:
@@ -58,7 +67,7 @@ def _undo(crontabs: Crontabs, begun: Sequence[Change]) -> Failure | None:
 
 
 def _text_now(crontabs: Crontabs, table: Table) -> str:
-    if crontabs.program.serves(table):
+    if crontabs.program.serves(table.owner):
         return crontabs.program.listed(table) or ""
     return crontabs.read(table.place).text
 
@@ -68,7 +77,7 @@ def _write(crontabs: Crontabs, table: Table) -> None:
     watched_by_cron = (path, os.path.dirname(path))
     try:
         old_mtimes = {each: os.stat(each).st_mtime for each in watched_by_cron if _can_touch(each)}
-        if crontabs.program.serves(table):
+        if crontabs.program.serves(table.owner):
             crontabs.program.store(table)
         elif table.owner:
             header = table.dialect.split_header(files.read_text(path))[0]

@@ -43,13 +43,13 @@ class Crontabs:
         return list(tables.values())
 
     def read(self, place: Place, is_checked: bool = True) -> Table:
-        """Root reads a user's table from the spool, and checks that against the crontab command."""
+        """Root reads a user's table from the spool, and checks that against the crontab command if it serves them."""
         absent = Table(place.path, place.owner, "", self.dialect, exists=False)
         if place.owner and not users.is_root():
             listed = self.program.listed(absent)
             return absent if listed is None else replace(absent, text=listed, exists=True)
         table = _as_stored(absent)
-        if is_checked and self.program.serves(table) and (self.program.listed(table) or "") != table.text:
+        if is_checked and self.program.serves(table.owner) and (self.program.listed(table) or "") != table.text:
             raise WrongSpool(
                 f"`crontab -u {place.owner} -l` does not show what {place.path} holds. If that table was being edited, "
                 "run the task again. If not, this cron keeps its tables elsewhere: link that folder to "
@@ -63,7 +63,7 @@ class Crontabs:
             return set()
         witnesses = set()
         for folder in filter(os.path.isdir, {self.dialect.spool, *cron_program.USUAL_SPOOLS}):
-            owners = [name for name in self._names_in(folder) if users.user_exists(name)]
+            owners = [name for name in self._names_in(folder) if self.program.serves(name)]
             if owners:
                 witnesses.add(owners[0])
         return witnesses

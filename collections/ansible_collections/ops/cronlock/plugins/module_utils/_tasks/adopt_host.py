@@ -45,7 +45,7 @@ def adopt_host(params: Params, check_mode: bool) -> Result:
         if params["state"] == "present":
             plan = adoption_of(tables, request, crontabs)
         else:
-            plan = _restoration_of(tables, request.choice)
+            plan = _restoration_of(tables, request.choice, crontabs)
         written = write_adoption(
             plan.tables, request.choice, crontabs, layout, backup=params["backup"], check_mode=check_mode
         )
@@ -75,10 +75,17 @@ def adoption_of(tables: Sequence[Table], request: adoption.AdoptionRequest, cron
     return plan
 
 
-def _restoration_of(tables: Sequence[Table], choice: adoption.Choice) -> HostPlan:
+def _restoration_of(tables: Sequence[Table], choice: adoption.Choice, crontabs: Crontabs) -> HostPlan:
     """Whichever task adopted them, and whoever owns the file."""
-    with_adopted_lines = dict.fromkeys(row.table for row in rows_in(tables) if row.is_adopted)
-    return HostPlan([Change(table, adoption.restore(table, choice)) for table in with_adopted_lines])
+    plan = HostPlan()
+    for table in dict.fromkeys(row.table for row in rows_in(tables) if row.is_adopted):
+        change = Change(table, adoption.restore(table, choice))
+        barred = crontabs.program.why_barred(table.owner)
+        if barred and change.alters_text:
+            plan.skipped_tables[table] = barred
+        else:
+            plan.tables.append(change)
+    return plan
 
 
 def _tables_to_leave(tables: Sequence[Table], crontabs: Crontabs) -> dict[Table, Failure]:
