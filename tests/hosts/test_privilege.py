@@ -51,8 +51,13 @@ def test_a_link_planted_in_a_shared_metrics_folder_is_not_followed(host, modules
     assert host.read("/srv/roots") == "precious" and "belongs to someone else" in warnings[0]
 
 
-@pytest.mark.parametrize("option", ["bin_dir", "metrics_dir", "cron_file"])
-@pytest.mark.parametrize("path", ["/home/alice/x", "/tmp/link/x"])
+@pytest.mark.parametrize(
+    ("option", "path"),
+    [
+        *((option, "/home/alice/x") for option in ("bin_dir", "cron_file")),
+        *((option, "/tmp/link/x") for option in ("bin_dir", "cron_file", "metrics_dir")),
+    ],
+)
 def test_root_does_not_write_behind_a_users_folder_or_link(host, modules, option, path):
     host.run("ln -s /srv /tmp/link", "alice")
     assert "another user controls" in modules.refusal("cron_guarded", name="a", job="x", user="alice", **{option: path})

@@ -6,6 +6,8 @@ import os
 import shutil
 import stat
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from .._refusal import Refusal
 from . import acls
@@ -71,11 +73,17 @@ def make_folder(path: str) -> None:
     """Every user must be able to reach it, whatever the umask."""
     if not os.path.isdir(path):
         make_folder(os.path.dirname(path))
-        mask = os.umask(0o022)
-        try:
+        with usual_umask():
             os.makedirs(path, 0o755, exist_ok=True)
-        finally:
-            os.umask(mask)
+
+
+@contextmanager
+def usual_umask() -> Iterator[None]:
+    mask = os.umask(0o022)
+    try:
+        yield
+    finally:
+        os.umask(mask)
 
 
 def replace_file(path: str, text: str, mode: int | None = None, group: int = -1, acl: bytes | None = None) -> None:
@@ -111,9 +119,9 @@ def touch_anew(path: str, old_mtime: float) -> None:
     os.utime(path, (moment, moment))
 
 
-def remove(path: str) -> bool:
+def remove(path: str, folder: int | None = None) -> bool:
     try:
-        os.unlink(path)
+        os.unlink(path, dir_fd=folder)
     except FileNotFoundError:
         return False
     return True

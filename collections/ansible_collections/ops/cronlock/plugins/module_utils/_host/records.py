@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from .._core import history
@@ -15,11 +16,16 @@ from .._crontab.table import DISABLED, Row
 from .._guard import zones
 from .._guard.reports import metrics, record_files
 from .._guard.reports.journal_file import JournalFile
-from .._refusal import Failure
+from .._refusal import Failure, Refusal, shown
 from . import files, launchers, users
 from .launchers import Layout
+from .memory import once_per_task
 
 _SUCCESS_DUE = re.compile(rb"(# HELP |# TYPE )?cronlock_success_due_timestamp_seconds\b")
+
+
+class _Taken(OSError):
+    """Someone else has the name of a user's folder or file."""
 
 
 class HistoryFolder(NamedTuple):
@@ -30,11 +36,16 @@ class HistoryFolder(NamedTuple):
         return owner_of(self.path) == users.uid_of(self.user)
 
     def make(self) -> None:
+        if owner_of(self.path) not in (None, os.geteuid(), users.uid_of(self.user)):
+            raise _Taken
+        files.make_folder(os.path.dirname(self.path))
         os.makedirs(self.path, 0o700, exist_ok=True)
         _hand_over(os.open(self.path, os.O_DIRECTORY | os.O_NOFOLLOW), self.user, 0o700)
 
 
 class MetricsFile(NamedTuple):
+    """Its folder may be the node exporter's, so the file is reached only through `_folder`, never by its path."""
+
     path: str
     row: Row
 
@@ -42,21 +53,43 @@ class MetricsFile(NamedTuple):
     def user(self) -> str:
         return self.row.user
 
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
     def is_ready(self) -> bool:
         """An alert cannot fire for a job that has no series, so an empty file will not do."""
-        if not self._is_the_users():
-            return False
-        return os.lstat(self.path).st_size > 0 or _is_disabled(self.row)
+        status = self.status()
+        return status is not None and (status.st_size > 0 or _is_disabled(self.row))
+
+    def status(self) -> os.stat_result | None:
+        """None unless the file is there, and one that the job's guard would write in."""
+        with suppress(OSError), self._folder() as folder:
+            status = os.lstat(self.name, dir_fd=folder)
+            if record_files.is_own(status, users.uid_of(self.user)):
+                return status
+        return None
 
     def make(self) -> None:
-        if not self._is_the_users():
-            files.remove(self.path)
-            create_for(self.user, self.path, 0o644)
-        if not _is_disabled(self.row):
-            record_files.fill_empty_metrics(self.path, users.uid_of(self.user), self._series())
+        with self._folder(create=True) as folder:
+            if not self._keep_or_clear(folder):
+                create_for(self.user, self.name, 0o644, folder)
+            fd = record_files.open_own(self.name, users.uid_of(self.user), os.O_WRONLY, folder=folder)
+        try:
+            record_files.lock_briefly(fd)
+            # What a launch has written, even a moment ago, stays.
+            if os.fstat(fd).st_size == 0 and not _is_disabled(self.row):
+                os.pwrite(fd, self._series().encode(errors="replace"), 0)
+        finally:
+            os.close(fd)
+
+    def remove(self) -> None:
+        with suppress(FileNotFoundError, NotADirectoryError), self._folder() as folder:
+            files.remove(self.name, folder)
 
     def rewrite(self) -> None:
-        fd = record_files.open_own(self.path, users.uid_of(self.user), os.O_RDWR)
+        with self._folder() as folder:
+            fd = record_files.open_own(self.name, users.uid_of(self.user), os.O_RDWR, folder=folder)
         try:
             record_files.lock_briefly(fd)  # Before the history is read, so that a launch's later word stands.
             if _is_disabled(self.row):
@@ -68,8 +101,29 @@ class MetricsFile(NamedTuple):
         finally:
             os.close(fd)
 
-    def _is_the_users(self) -> bool:
-        return owner_of(self.path) == users.uid_of(self.user)
+    @contextmanager
+    def _folder(self, create: bool = False) -> Iterator[int]:
+        with files.usual_umask():
+            folder = record_files.open_folder(os.path.dirname(self.path), create)
+        try:
+            yield folder
+        finally:
+            os.close(folder)
+
+    def _keep_or_clear(self, folder: int) -> bool:
+        """Return True if the user's file is there, and otherwise free its name."""
+        uid = users.uid_of(self.user)
+        try:
+            status = os.lstat(self.name, dir_fd=folder)
+        except FileNotFoundError:
+            return False
+        if record_files.is_own(status, uid):
+            return True
+        # A `chown -R` of the folder gives the file to the folder's owner.
+        if status.st_uid not in (uid, os.geteuid(), os.fstat(folder).st_uid):
+            raise _Taken
+        files.remove(self.name, folder)
+        return False
 
     def _series(self) -> str:
         runs = local_history(self.row)
@@ -115,26 +169,46 @@ def missing_history_folders(layout: Layout, rows: Iterable[Row]) -> list[History
 
 
 def make_places(places: Iterable[HistoryFolder | MetricsFile]) -> list[str]:
-    """Root makes them, in folders that only root can write, so no user can take another's. Returns warnings."""
+    """Root makes them, so that users need no right to write beside each other's records. Returns warnings."""
     warnings = []
     for place in places:
         failure = f"runs of {place.user}'s jobs will not be recorded"
-        if owner_of(place.path) not in (None, os.geteuid(), users.uid_of(place.user)):
-            warnings.append(f"{failure}, as {place.path} belongs to someone else: remove it")
-            continue
         try:
-            files.make_folder(os.path.dirname(place.path))
             place.make()
+        except _Taken:
+            warnings.append(f"{failure}, as {place.path} belongs to someone else: remove it")
         except OSError as error:
             warnings.append(f"{failure} in {place.path}: {error.strerror}{_advice(place, error)}")
     return warnings
 
 
+def require_safe_metrics_folders(rows: Iterable[Row]) -> None:
+    """Refuse a metrics_dir behind a link that neither this task nor a guard would follow."""
+    for folder, row in {os.path.dirname(file.path): file.row for file in _metrics_files(rows)}.items():
+        try:
+            os.close(record_files.open_folder(folder))
+        except record_files.UntrustedLink as error:
+            raise Refusal(
+                f"job {shown(row.name)}: metrics_dir {folder} lies behind the link {error.filename}, which another "
+                "user controls: put a folder in its place, or name the folder that it leads to"
+            ) from error
+        except OSError:
+            continue  # `make_places` will make it, or warn.
+
+
+def metrics_out_of_reach(rows: Iterable[Row]) -> list[str]:
+    """Warnings for the files that root could make, and that their jobs' guards cannot get to."""
+    failures = (_why_out_of_reach(file) for file in _metrics_files(rows) if file.status())
+    return [failure.reason for failure in failures if failure]
+
+
 def why_no_metrics(row: Row) -> Failure | None:
     """For verification: why an alert could not fire for this job, if it asks for metrics."""
     file = _metrics_file(row)
-    if file is None or _is_disabled(row) or not users.can_act_as(row.user) or file.is_ready():
+    if file is None or _is_disabled(row) or not users.can_act_as(row.user):
         return None
+    if file.is_ready():
+        return _why_out_of_reach(file)
     return Failure(f"{file.path} is missing, empty or someone else's, so no alert can fire: apply the job again")
 
 
@@ -142,7 +216,7 @@ def rewrite_metrics(rows: Iterable[Row]) -> list[str]:
     """When a success is due follows from the entry, and the next launch may be weeks away. Returns warnings."""
     warnings = []
     for file in _metrics_files(rows):
-        if not users.can_act_as(file.user) or owner_of(file.path) != users.uid_of(file.user):
+        if not users.can_act_as(file.user) or file.status() is None:
             continue  # `make_places` has warned of it.
         try:
             file.rewrite()
@@ -151,13 +225,33 @@ def rewrite_metrics(rows: Iterable[Row]) -> list[str]:
     return warnings
 
 
-def forget_metrics(before: Iterable[Row], after: Iterable[Row]) -> None:
-    """A file that nothing updates any more would set off alerts for ever."""
-    unused = {file.path for file in _metrics_files(before)} - {file.path for file in _metrics_files(after)}
-    for path in unused:
-        folder = os.path.dirname(path)
-        if not files.untrusted_part(folder) and os.access(folder, os.W_OK):
-            files.remove(path)
+def forget_metrics(before: Iterable[Row], after: Iterable[Row]) -> list[str]:
+    """Remove the files that nothing updates any more, as they would set off alerts for ever. Returns warnings."""
+    in_use = {os.path.realpath(file.path) for file in _metrics_files(after)}  # A folder can have several names.
+    warnings = []
+    for file in _metrics_files(before):
+        if os.path.realpath(file.path) in in_use:
+            continue
+        try:
+            file.remove()
+        except OSError as error:
+            warnings.append(f"cannot remove {file.path} ({error.strerror}): remove it, or it may set off alerts")
+    return warnings
+
+
+def _why_out_of_reach(file: MetricsFile) -> Failure | None:
+    folder = os.path.dirname(file.path)
+    if users.uid_of(file.user) == os.geteuid() or not users.can_act_as(file.user) or _can_enter(file.user, folder):
+        return None
+    return Failure(
+        f"{file.user} cannot enter metrics_dir {folder}, so their jobs will look overdue: run chmod o+x on it, and "
+        "on the folders above it"
+    )
+
+
+@once_per_task
+def _can_enter(user: str, folder: str) -> bool:
+    return users.run(["/bin/sh", "-c", 'cd "$0"', folder], user=user).succeeded
 
 
 def _advice(place: HistoryFolder | MetricsFile, error: OSError) -> str:
@@ -168,9 +262,9 @@ def _advice(place: HistoryFolder | MetricsFile, error: OSError) -> str:
     return f": let {place.user} write in metrics_dir, or apply the job as root"
 
 
-def create_for(user: str, path: str, mode: int) -> None:
+def create_for(user: str, path: str, mode: int, folder: int | None = None) -> None:
     """A new, empty file. It fails if anything is there, so a user's link cannot make root hand over another file."""
-    _hand_over(os.open(path, os.O_CREAT | os.O_EXCL, mode), user, mode)
+    _hand_over(os.open(path, os.O_CREAT | os.O_EXCL, mode, dir_fd=folder), user, mode)
 
 
 def _hand_over(fd: int, user: str, mode: int) -> None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from .._core.job import CRONLOCK
 from .._crontab.table import Change, Row
-from .._host import files, journals, records, timezones, users
+from .._host import journals, records, timezones, users
 from .._host.caller import by_caller, is_fleet_job, needs_named_redis
 from .._host.crontab_writer import why_unwritable
 from .._host.crontabs import Crontabs
@@ -43,8 +43,7 @@ class Preparation:
     def prepare(self, changes: Sequence[Change], rows: Sequence[Row], check_lock: bool = False) -> None:
         for change in changes:
             self._require(why_unwritable(self._crontabs, change.after), f"cannot change {change.after.label}")
-        for folder in {row.entry.metrics_dir for row in rows if row.entry and row.entry.metrics_dir}:
-            files.require_trusted(folder, "metrics_dir")
+        records.require_safe_metrics_folders(rows)
         if not rows:
             return
         outdated = self._install(rows)
@@ -53,7 +52,7 @@ class Preparation:
         places = records.missing_places(self._layout, rows)
         failures = [] if self._check_mode else records.make_places(places)
         self.changed = bool(outdated) or len(places) > len(failures)
-        self.warnings += failures
+        self.warnings += failures + records.metrics_out_of_reach(rows)
         for table in {row.table.path: row.table for row in rows}.values():
             dropped = why_ignored(table)
             if dropped:
@@ -69,7 +68,7 @@ class Preparation:
             return
         with journals.changed_around(changes, self.warnings):
             yield
-        records.forget_metrics(before, after)
+        self.warnings += records.forget_metrics(before, after)
         old_lines = {row.text for row in before}
         begun = {change.job for change in changes}
         self.warnings += records.rewrite_metrics(row for row in after if row.text not in old_lines or row.job in begun)

@@ -15,6 +15,12 @@ LARGEST_HISTORY = 1 << 17
 LOCK_ATTEMPTS = 25
 LOCK_PAUSE = 0.002
 MERSENNE_PRIME = 2**61 - 1
+MOST_LINKS = 40
+_FOLDER = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+class UntrustedLink(OSError):
+    """Its `filename` is a link that another user could have put there."""
 
 
 def history_path(state_folder: str, uid: int, job: Job) -> str:
@@ -36,14 +42,85 @@ def record_id(job: Job) -> str:
     return f"{job.guard}-{slug}-{digest:016x}"
 
 
-def open_own(path: str, uid: int, flags: int, mode: int = 0o600) -> int:
+def open_folder(path: str, create: bool = False) -> int:
+    """Open a folder that another user may own, such as the node exporter's, following no link that they control.
+
+    Each step starts from the descriptor of the last, so nothing can be swapped between a check and its use.
+    With `create`, missing folders are made, with the caller's umask.
+    """
+    names = _names_in(path if os.path.isabs(path) else f"{os.getcwd()}/{path}")
+    reached = "/"
+    links = 0
+    is_way_roots = True
+    folder = os.open(reached, _FOLDER)
+    try:
+        while names:
+            name = names.pop(0)
+            is_way_roots = is_way_roots and _is_roots_alone(os.fstat(folder))
+            place = os.path.join(reached, name)
+            try:
+                inner = _enter(folder, name, create)
+            except NotADirectoryError:
+                links += 1
+                if links > MOST_LINKS:
+                    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path) from None
+                names = _names_in(_target_of_link(folder, place, is_way_roots)) + names
+                continue
+            os.close(folder)
+            folder = inner
+            reached = place
+        return os.dup(folder)
+    finally:
+        os.close(folder)
+
+
+def _names_in(path: str) -> list[str]:
+    """The steps of a path. An absolute one starts with the step "/"."""
+    names = [name for name in path.split("/") if name]
+    return ["/", *names] if os.path.isabs(path) else names
+
+
+def _is_roots_alone(folder: os.stat_result) -> bool:
+    """Whether nobody else can rename what root has in the folder."""
+    is_shared = folder.st_mode & (stat.S_IWGRP | stat.S_IWOTH) and not folder.st_mode & stat.S_ISVTX
+    return folder.st_uid == 0 and not is_shared
+
+
+def _enter(folder: int, name: str, create: bool) -> int:
+    try:
+        return os.open(name, _FOLDER, dir_fd=folder)
+    except FileNotFoundError:
+        if not create:
+            raise
+    os.mkdir(name, 0o755, dir_fd=folder)
+    return os.open(name, _FOLDER, dir_fd=folder)
+
+
+def _target_of_link(folder: int, path: str, is_way_roots: bool) -> str:
+    fd = os.open(os.path.basename(path), os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
+    try:
+        status = os.fstat(fd)
+        if not stat.S_ISLNK(status.st_mode):
+            raise OSError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), path)
+        # Whoever can write in a folder on the way could have moved one of root's own links here.
+        if status.st_uid not in (0, os.geteuid()) or (os.geteuid() == 0 and not is_way_roots):
+            raise UntrustedLink(errno.EPERM, f"{path} is a link that another user controls", path)
+        return os.readlink("", dir_fd=fd)
+    finally:
+        os.close(fd)
+
+
+def open_own(path: str, uid: int, flags: int, mode: int = 0o600, folder: int | None = None) -> int:
     """Open a plain file of that user's: never a link, a pipe, or what someone else put there."""
-    fd = os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, mode)
-    status = os.fstat(fd)
-    if not stat.S_ISREG(status.st_mode) or status.st_uid != uid or status.st_nlink != 1:
+    fd = os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, mode, dir_fd=folder)
+    if not is_own(os.fstat(fd), uid):
         os.close(fd)
         raise OSError(errno.EPERM, "not a plain file of the job's user", path)
     return fd
+
+
+def is_own(status: os.stat_result, uid: int) -> bool:
+    return stat.S_ISREG(status.st_mode) and status.st_uid == uid and status.st_nlink == 1
 
 
 def history_text(path: str, uid: int) -> str:
@@ -74,22 +151,17 @@ def add_to_history(path: str, run: history.Run) -> str:
 
 def write_metrics(path: str, text: str) -> None:
     """One write, padded to the old length, so that a scrape never finds the file empty or cut."""
-    fd = open_own(path, os.geteuid(), os.O_WRONLY | os.O_CREAT)
+    folder = open_folder(os.path.dirname(path))
     try:
-        lock_briefly(fd)
-        os.pwrite(fd, text.encode(errors="replace").ljust(min(os.fstat(fd).st_size, LARGEST_HISTORY), b"\n"), 0)
-        os.fchmod(fd, 0o644)
+        fd = open_own(os.path.basename(path), os.geteuid(), os.O_WRONLY | os.O_CREAT, folder=folder)
     finally:
-        os.close(fd)
-
-
-def fill_empty_metrics(path: str, uid: int, text: str) -> None:
-    """What a launch has written, even a moment ago, stays."""
-    fd = open_own(path, uid, os.O_WRONLY)
+        os.close(folder)
     try:
         lock_briefly(fd)
-        if os.fstat(fd).st_size == 0:
-            os.pwrite(fd, text.encode(errors="replace"), 0)
+        data = text.encode(errors="replace").ljust(min(os.fstat(fd).st_size, LARGEST_HISTORY), b"\n")
+        os.pwrite(fd, data, 0)
+        os.ftruncate(fd, len(data))  # The folder's owner may have given this name to a private file.
+        os.fchmod(fd, 0o644)
     finally:
         os.close(fd)
 
