@@ -283,7 +283,7 @@ Privilege:
   No user can forge or block:
     - another_user_can_neither_forge_nor_block
     - a_users_line_cannot_make_root_delete_anothers_metrics
-  readable by root and the group `cronlock`:
+  readable by root and the users whom the config file's ACL names:
     - only_root_and_the_jobs_users_can_read_the_password
   is kept from the job's environment:
     - any_text_can_be_a_key_or_a_password_and_the_job_never_sees_the_password

@@ -161,3 +161,11 @@ def test_a_run_that_fails_on_all_of_a_jobs_hosts_ends_with_the_cause(lab, web1, 
     done = playbooks.run("run_now", cronlock_job="bill", cronlock_missed=True, check=False)
     last = done.words.rpartition("fatal:")[2]
     assert done.returncode and "failed on web1" in last and "no missed tick" in last and "No host" not in done.words
+
+
+def test_adoption_makes_no_file_where_a_users_own_line_asks_for_one(host, modules):
+    set_crontab(host, "@daily true\n", "alice")
+    modules.cron_guarded_adopt(user="alice")
+    set_crontab(host, crontab(host, "alice").replace(" -adopted", " -metrics=/etc/profile.d -adopted"), "alice")
+    modules.cron_guarded_adopt(user="alice")
+    assert list(host.path("/etc/profile.d").glob("*.prom")) == []

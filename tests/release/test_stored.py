@@ -63,7 +63,7 @@ def changed_facts(before, after):
 def test_applying_again_changes_no_table_and_every_entry_runs(host, config, old, modules):
     written = old.cron_guarded(jobs=JOBS, job_set="app")["jobs"]
     before = stored(host)
-    assert not modules.cronlock_config(**config)["changed"]
+    assert [modules.cronlock_config(**config)["changed"] for _ in range(2)] == [True, False]
     applied = modules.cron_guarded(jobs=JOBS, job_set="app", exclusive=True)["jobs"]
     assert stored(host) == before and changed_facts(written, applied) == {}
     assert not modules.cron_guarded(jobs=JOBS, job_set="app", exclusive=True)["changed"]

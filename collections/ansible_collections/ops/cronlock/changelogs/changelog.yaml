@@ -89,3 +89,6 @@ releases:
         - Under a JSON callback, summaries go to standard error.
         - Pings follow redirects and notice a lost delivery. Export leaves out a self-hosted monitor's URL.
         - The audit no longer resets the count of ``pam_faillock``, and ``US/Eastern`` works without ``tzdata-legacy``.
+        - An ACL grants the Redis password, so that it outlasts a change of a user's groups.
+        - "``metrics_dir`` may be the node exporter's own folder."
+        - Root reads a table that ``cron.allow`` or ``cron.deny`` bars, and a refusal to change it names the cause.

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from .._core import history
 from .._core.job import Job
 from .._core.journal import Journal
-from .._crontab.table import DISABLED, Row
+from .._crontab.table import Row
 from .._guard import zones
 from .._guard.reports import metrics, record_files
 from .._guard.reports.journal_file import JournalFile
@@ -286,7 +286,7 @@ def _with_success_due(old: bytes, new: bytes) -> bytes:
 
 def _is_disabled(row: Row) -> bool:
     """Nobody expects it to run. A paused job is different: an alert shows that it was forgotten."""
-    return row.prefix == DISABLED
+    return row.is_disabled
 
 
 def owner_of(path: str) -> int | None:

@@ -40,7 +40,7 @@ def adopt(params: Params, check_mode: bool) -> Result:
         else:
             after = adoption.restore(before, request.choice)
         written = write_adoption(
-            [Change(before, after)], request.choice, crontabs, layout, backup=params["backup"], check_mode=check_mode
+            [Change(before, after)], request, crontabs, layout, backup=params["backup"], check_mode=check_mode
         )
     warnings = [f"{row.where} was left as it is: {reason}" for row, reason in skipped]
     if not before.exists and not before.owner:

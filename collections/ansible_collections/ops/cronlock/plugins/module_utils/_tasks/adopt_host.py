@@ -46,9 +46,7 @@ def adopt_host(params: Params, check_mode: bool) -> Result:
             plan = adoption_of(tables, request, crontabs)
         else:
             plan = _restoration_of(tables, request.choice, crontabs)
-        written = write_adoption(
-            plan.tables, request.choice, crontabs, layout, backup=params["backup"], check_mode=check_mode
-        )
+        written = write_adoption(plan.tables, request, crontabs, layout, backup=params["backup"], check_mode=check_mode)
     return {
         "changed": written.changed,
         "changes": written.changes,

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from .._crontab.table import Change, Row, Table
+from .._host import users
 from .._host.crontab_writer import back_up, write_all
 from .._host.crontabs import Crontabs
 from .._host.launchers import Layout
-from .._plan.adoption import Choice
+from .._plan.adoption import AdoptionRequest
 from .._refusal import shown
 from .commit import Preparation
 from .runnable import require_runnable, users_refused
@@ -25,12 +26,19 @@ class Written:
 
 
 def write_adoption(
-    tables: Sequence[Change], choice: Choice, crontabs: Crontabs, layout: Layout, *, backup: bool, check_mode: bool
+    tables: Sequence[Change],
+    request: AdoptionRequest,
+    crontabs: Crontabs,
+    layout: Layout,
+    *,
+    backup: bool,
+    check_mode: bool,
 ) -> Written:
     """`tables` has each table that the task covers, changed or not. The caller holds the host lock."""
     changes = [change for change in tables if change.alters_text]
-    jobs = [row for change in tables for row in choice.rows_of(change.after) if row.is_adopted]
+    jobs = [row for change in tables for row in request.choice.rows_of(change.after) if row.is_adopted]
     rows = [row for row in jobs if row.entry and row.entry.program == layout.program(row.entry.guard)]
+    rows = [row for row in rows if not _has_metrics_dir_of_its_own(row, request)]
     require_runnable(rows, crontabs)
     preparation = Preparation(crontabs, layout, check_mode)
     preparation.prepare(changes, rows)
@@ -44,6 +52,12 @@ def write_adoption(
             write_all(crontabs, changes)
     warnings = [*_owned_by_other_tasks(changes), *preparation.warnings, *users_refused(rows)]
     return Written(bool(changes) or preparation.changed, changes, jobs, backups, warnings)
+
+
+def _has_metrics_dir_of_its_own(row: Row, request: AdoptionRequest) -> bool:
+    """Its user may have written that folder into the line, and root must not make a file of theirs there."""
+    is_another_users = row.table.owner not in ("", users.current_user())
+    return is_another_users and row.entry is not None and row.entry.metrics_dir not in ("", request.metrics_dir)
 
 
 def changed_rows(changes: Iterable[Change]) -> Iterator[Row]:
