@@ -1,17 +1,22 @@
 """The lab keeps its hosts apart from the machine and from each other."""
 
+import signal
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
+from lab import Lab
 from lab.namespaces import start_time
+from lab.systemd import own_cgroup
 from lab.waiting import wait_for
 from support.modules import Modules, crontab
 
 pytestmark = pytest.mark.hosts
+BOOT_ID = "/proc/sys/kernel/random/boot_id"
 
 
 def test_changes_stay_on_their_host(lab):
@@ -42,13 +47,21 @@ def test_hosts_reach_each_other_unless_blocked(lab):
     one.run("busybox ping -c 1 two")
 
 
-def test_hosts_end_with_the_process_that_made_them():
-    script = "import lab; made = lab.Lab(); print(made.add_host('one').pid, made.folder, flush=True); input()"
+def cgroups_of(folder):
+    return list(own_cgroup().glob(Path(folder).name))
+
+
+@pytest.mark.parametrize("system", [None, "systemd"])
+def test_hosts_end_with_the_process_that_made_them(system):
+    script = f"import lab; made = lab.Lab(); host = made.add_host('one', system={system!r})"
+    script += "; print(host.pid, made.folder, flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script], cwd=Path(__file__).parent, text=True, **pipes) as maker:
         pid, folder = maker.stdout.readline().split()
+        assert bool(cgroups_of(folder)) == (system == "systemd")
         maker.kill()
     wait_for(lambda: start_time(pid) is None and not Path(folder).exists(), "the lab to end")
+    assert cgroups_of(folder) == []
 
 
 def test_fast_crons_fire_on_one_clock(lab):
@@ -82,3 +95,76 @@ def test_debian_13_runs_jobs_on_the_fast_clock_and_logs_and_mails_them(lab, syst
         host.start_cron(speed=30, start_at=f"{year}-06-01 12:00:30")
         wait_for(lambda year=year: f"year={year}" in host.mail(), "the job's mail")
     assert "(alice) CMD (/usr/local/bin/solo" in host.syslog()
+
+
+def test_systemd_is_the_first_process_and_runs_none_of_the_machines_servers(lab):
+    host = lab.add_host("one", system="systemd", sshd=True)
+    assert host.read("/proc/1/comm") == "systemd\n"
+    assert host.run("systemctl is-system-running").stdout == "running\n"
+    services = host.run("systemctl list-units --type=service --plain --no-legend").stdout.splitlines()
+    assert [line.split()[0] for line in services] == ["cron.service", "lab-syslog.service", "ssh.service"]
+
+
+def test_systemd_has_no_hold_on_the_machines_kernel_and_leaves_no_cgroup():
+    with Lab() as lab:
+        host = lab.add_host("one", system="systemd")
+        for path in ("/proc/sys/fs/file-max", "/proc/sys/kernel/core_pattern", "/sys/kernel"):
+            assert host.run(["findmnt", "-no", "OPTIONS", "--target", path]).stdout.startswith("ro,")
+        [cgroup] = cgroups_of(lab.folder)
+        assert host.path("/sys/fs/cgroup").samefile(cgroup / "one")
+        host.spawn("exec sleep 600")
+        host.destroy()
+        assert not (cgroup / "one").exists()
+        lab.add_host("one", system="systemd")
+    assert not cgroup.exists()
+
+
+# It takes its time over TERM, and cron is gone by then only if the units were stopped first.
+SLOW_TO_END = """#!/bin/sh
+trap 'sleep 0.5; echo "TERM, with $(pgrep -cf "^/usr/sbin/cron -f") crons" >/shared/$1; exit' TERM
+echo started >/shared/$1
+while :; do sleep 0.1; done
+"""
+
+
+def test_a_reboot_stops_the_units_then_sends_term_to_all_that_is_left_and_waits(lab):
+    host = lab.add_host("one", users=["alice"], system="systemd")
+    host.write("/srv/slow", SLOW_TO_END, 0o755)
+    host.write("/etc/cron.d/slow", "* * * * * alice mkdir /shared/once && /srv/slow job\n")
+    host.start_cron(speed=60)
+    by_hand = host.spawn(["/srv/slow", "by-hand"])
+    wait_for(lambda: host.read("/shared/job") and host.read("/shared/by-hand"), "both to start")
+    began = time.monotonic()
+    host.reboot()
+    assert time.monotonic() - began < 60, "systemd waited for a process that had ended"
+    assert host.read("/shared/job") == host.read("/shared/by-hand") == "TERM, with 0 crons\n"
+    assert by_hand.poll() is not None
+
+
+def test_a_reboot_kills_what_ignores_term(lab):
+    host = lab.add_host("one", system="systemd")
+    host.write("/etc/systemd/system.conf.d/quick.conf", "[Manager]\nDefaultTimeoutStopSec=1\n")
+    host.run("systemctl daemon-reload")
+    stubborn = host.spawn("trap '' TERM HUP; touch /shared/started; exec sleep 600")
+    wait_for(host.path("/shared/started").exists, "the process to start")
+    host.reboot()
+    assert stubborn.poll() == -signal.SIGKILL
+
+
+def test_a_reboot_keeps_the_disk_the_address_the_inventory_and_crons_clock(lab, playbooks):
+    host, peer = lab.add_host("one", system="systemd", sshd=True), lab.add_host("two")
+    host.start_cron(start_at="2031-06-01 12:00:00")
+    host.write("/etc/cron.d/boot", "@reboot root date +\\%Y >>/srv/boots\n")
+    host.run("touch /run/gone /dev/shm/gone")
+    read_boot_id = playbooks.prepared(
+        [{"hosts": "one", "gather_facts": False, "tasks": [{"raw": f"cat {BOOT_ID} >>/srv/ids"}]}]
+    )
+    read_boot_id()
+    for boots in (1, 2):
+        host.reboot()
+        wait_for(lambda boots=boots: host.read("/srv/boots") == "2031\n" * boots, "the job of @reboot")
+    read_boot_id()
+    assert len({*host.read("/srv/ids").split(), Path(BOOT_ID).read_text().strip()}) == 3
+    assert not host.path("/run/gone").exists() and not host.path("/dev/shm/gone").exists()
+    assert host.run(["cat", __file__]).stdout == Path(__file__).read_text()
+    peer.run("busybox ping -c 1 one")

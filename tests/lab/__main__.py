@@ -6,7 +6,8 @@ The spec maps host names to their settings, all optional:
       web:
         count: 3               # web1, web2 and web3
         groups: [workers]
-        system: cronie         # Debian 13 with cronie, cron197 or systemd-cron, in place of the machine's own
+        system: cronie         # Debian 13 with cronie, cron197 or systemd-cron, in place of the machine's own;
+                               # or systemd: the machine's own, booted by systemd
         users: [alice]
         timezone: Europe/Berlin
         hide: [/usr/lib/python3/dist-packages/redis]

@@ -35,8 +35,7 @@ EMPTY_FOLDERS = {
     "/var/tmp": 0o1777,
 }
 DEVICES = {"null": (1, 3), "zero": (1, 5), "full": (1, 7), "random": (1, 8), "urandom": (1, 9), "tty": (5, 0)}
-# Without systemd's programs, `service` and Ansible both settle on the init scripts.
-ALWAYS_HIDDEN = ["/etc/cronlock.conf", "/etc/cron.allow", "/usr/bin/systemctl", "/bin/systemctl"]
+ALWAYS_HIDDEN = ["/etc/cronlock.conf", "/etc/cron.allow"]
 SENDMAIL = """#!/bin/sh
 # One write for each message, so that simultaneous jobs do not interleave.
 { cat; echo; } | dd bs=16M iflag=fullblock status=none >>/var/log/mail
@@ -182,17 +181,24 @@ def connect_clock(cron_service):
     append(f"/etc/pam.d/{cron_service}", "session required pam_env.so envfile=/etc/lab-clock\n")
 
 
-def become_init(outside_pid):
+def use_init_scripts():
+    """Start syslogd, and make `service` and Ansible settle on the init scripts. Returns the program to be init."""
     os.spawnlp(os.P_WAIT, "busybox", "busybox", "syslogd", "-O", "/var/log/syslog")
-    link("/sbin/init", shutil.which("sleep"))  # Ansible guesses the service manager from this process's name
+    remove("/usr/bin/systemctl")
+    remove("/bin/systemctl")
+    link("/sbin/init", shutil.which("sleep"))  # Ansible guesses the service manager from that process's name
+    return "/sbin/init"
+
+
+def become_init(program, outside_pid):
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel then reaps for us, even after exec
     print(outside_pid, flush=True)
     for descriptor in range(3):
         os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-    os.execv("/sbin/init", ["init", "infinity"])
+    os.execv(program, ["init", "infinity"])
 
 
-def boot(name, users, timezone, hide, shown, python, shared, stage, system_root, replacement, cron_service):
+def boot(name, users, timezone, hide, shown, python, shared, stage, system_root, replacement, cron_service, systemd):
     outside_pid = os.readlink("/proc/self")
     os.umask(0o022)
     enter_overlay(system_root, stage)
@@ -214,7 +220,7 @@ def boot(name, users, timezone, hide, shown, python, shared, stage, system_root,
         link("/usr/bin/python3", python)
     for path in ALWAYS_HIDDEN + hide:
         remove(path)
-    become_init(outside_pid)
+    become_init(shutil.which("sleep") if systemd else use_init_scripts(), outside_pid)
 
 
 if __name__ == "__main__":

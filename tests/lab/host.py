@@ -39,6 +39,7 @@ class Host:
         self.timezone = timezone
         self.system = system
         self.pid = pid
+        self.first_pid = pid  # It keeps the disk and the network, and stays when a reboot changes pid.
         self.alive = True
         self.clock_env = {}
         self._lab = lab
@@ -48,6 +49,14 @@ class Host:
 
     def __repr__(self):
         return f"<Host {self.name}>"
+
+    # Starting
+
+    def start_init(self):
+        wait_for(self.path("/dev/log").exists, f"syslogd on {self.name}")
+
+    def start_sshd(self):
+        self.run("mkdir /run/sshd && /usr/sbin/sshd")
 
     # Commands
 
@@ -176,9 +185,14 @@ class Host:
         greeting = "crond (busybox" if busybox else self.system.cron_greeting
         earlier = self.syslog().count(greeting)
         daemon = f"start-stop-daemon --start --background --make-pidfile --pidfile {CRON_PID_FILE} --startas"
-        init_script = f"/etc/init.d/{self.system.cron_service}"
-        self.run(f"{daemon} /bin/busybox -- crond -f -S" if busybox else f"{init_script} start")
+        if busybox:
+            self.run(f"{daemon} /bin/busybox -- crond -f -S")
+        else:
+            self._start_cron_service()
         wait_for(lambda: self.syslog().count(greeting) > earlier, f"cron on {self.name}")
+
+    def _start_cron_service(self):
+        self.run(f"/etc/init.d/{self.system.cron_service} start")
 
     def stop_cron(self):
         """Stop the daemon. Running jobs carry on."""
@@ -207,7 +221,7 @@ class Host:
         self.alive = False
         self._lab.forget(self)
         if self._unshare.poll() is None:
-            pull_plug(self.pid)
+            pull_plug(self.first_pid)
         # The kernel keeps a PID namespace until its processes are reaped, and these are ours to reap.
         for process in [*self._children, self._unshare]:
             process.wait()

@@ -13,13 +13,14 @@ from lab.clock import Clock
 from lab.host import Host
 from lab.namespaces import configure_network, popen_inside
 from lab.shown import host_python, shown_paths
+from lab.systemd import SystemdHost, own_cgroup
 from lab.systems import system_named
-from lab.waiting import wait_for
 
 # The inner shell owns the bridge and the PID namespace around all hosts. It ends when its stdin closes, which
-# happens however we die, and the kernel then kills the hosts.
+# happens however we die, and the kernel then kills the hosts. Their cgroups, if they have any, are then empty.
 SWITCH = """
 unshare --net --pid --fork --kill-child sh -c 'read -r pid rest </proc/self/stat; echo "$pid"; read -r rest'
+[ ! -e "$1/cgroup" ] || find "$(readlink "$1/cgroup")" -depth -type d -delete
 rm -rf "$1"
 """
 
@@ -75,12 +76,13 @@ class Lab:
         pid, unshare = self._boot(system, name=name, users=list(users), timezone=timezone, hide=hide)
         is_new = name not in self._addresses
         address = self._addresses.setdefault(name, f"192.0.2.{len(self._addresses) + 1}")
-        host = self.hosts[name] = Host(self, name, address, timezone, system, pid, unshare)
+        kind = SystemdHost if system.has_systemd else Host
+        host = self.hosts[name] = kind(self, name, address, timezone, system, pid, unshare)
         self._plug_in(host)
         for peer in self.hosts.values():
             if peer is host or is_new:
                 self._introduce(peer, self._addresses if peer is host else [name])
-        wait_for(host.path("/dev/log").exists, f"syslogd on {name}")
+        host.start_init()
         if sshd:
             ssh.start_sshd(self.folder, host)
         return host
@@ -88,6 +90,15 @@ class Lab:
     def forget(self, host):
         del self.hosts[host.name]
         ssh.doorway(self.folder, host.name).unlink(missing_ok=True)
+
+    def make_cgroup(self, name):
+        """Make a cgroup for a host, below this process's own. It ends with the lab at the latest."""
+        link = self.folder / "cgroup"
+        if not link.is_symlink():
+            link.symlink_to(own_cgroup() / self.folder.name)
+        cgroup = link.readlink() / name
+        cgroup.mkdir(parents=True)
+        return cgroup
 
     def clock(self, speed=1, start_at=None):
         """The one clock of all hosts that ask for this speed and start. It runs from the first request."""
@@ -103,7 +114,7 @@ class Lab:
         settings.update(system_root=system.root(), replacement=system.replacement, cron_service=system.cron_service)
         python = None if system.is_debian_13 else host_python()
         settings.update(shown=shown_paths(), python=python, shared=str(self.shared))
-        settings.update(stage=str(self.folder / "stage"))
+        settings.update(stage=str(self.folder / "stage"), systemd=system.has_systemd)
         argv = ["unshare", "--mount", "--uts", "--ipc", "--net", "--pid", "--fork", "--kill-child"]
         argv += [sys.executable, "-IS", Path(__file__).with_name("boot.py"), json.dumps(settings)]
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}

@@ -29,9 +29,9 @@ def start_sshd(folder, host):
     host.write("/etc/ssh/lab_key", key.read_text(), mode=0o600)
     host.write("/etc/ssh/lab_key.pub", key.with_suffix(".pub").read_text())
     host.write("/etc/ssh/sshd_config", SSHD_CONFIG)
-    host.run("mkdir /run/sshd && /usr/sbin/sshd")
+    host.start_sshd()
     wait_for(host.path("/run/sshd.pid").exists, f"sshd on {host.name}")
-    doorway(folder, host.name).symlink_to(f"/proc/{host.pid}/ns/net")
+    doorway(folder, host.name).symlink_to(f"/proc/{host.first_pid}/ns/net")
 
 
 def write_inventory(folder, path, hosts, groups, variables):

@@ -1,4 +1,4 @@
-"""What a host is made from: the machine's own system, or Debian 13 with one of its crons."""
+"""What a host is made from: the machine's own system, with or without systemd, or Debian 13 with one of its crons."""
 
 import subprocess
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ class System:
     cron_greeting: str = "@reboot jobs"  # What the daemon logs once it is ready.
     is_debian_13: bool = True
     replacement: str | None = None  # The package that takes cronie's place at boot.
+    has_systemd: bool = False
 
     def root(self):
         return debian_13_root() if self.is_debian_13 else "/"
@@ -21,6 +22,7 @@ class System:
 
 SYSTEMS = {
     None: System("cron", is_debian_13=False),
+    "systemd": System("cron", is_debian_13=False, has_systemd=True),
     "cronie": System("cronie", cron_greeting="(CRON) INFO (running with"),
     "cron197": System("cron", replacement="cron"),
     "systemd-cron": System(None, replacement="systemd-cron"),
