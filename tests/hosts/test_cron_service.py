@@ -2,10 +2,11 @@
 
 import pytest
 
+from lab.waiting import wait_for
+from support.modules import Modules
+
 pytestmark = pytest.mark.hosts
 UNITS = "/usr/lib/systemd/system"
-# Hosts of the lab cannot boot systemd, so this answers for it.
-SYSTEMCTL = '#!/bin/sh\n[ "$1" = is-enabled ] && grep -qx "$2" /etc/enabled && echo enabled || echo disabled\n'
 
 
 def service_of(modules):
@@ -13,17 +14,49 @@ def service_of(modules):
     return found["cron_service"], found["cron_enabled"]
 
 
+def state_of(host, unit):
+    return host.run(f"systemctl is-active {unit}; systemctl is-enabled {unit}", check=False).stdout.split()
+
+
 @pytest.mark.parametrize(
     ("unit", "aliases"), [("cronie", ["cron", "crond"]), ("crond", []), ("cron", ["cronie", "crond"])]
 )
-def test_under_systemd_it_is_the_real_unit_and_not_an_alias_or_a_leftover_script(host, modules, unit, aliases):
-    host.run(f"mkdir -p /run/systemd/system; rm {UNITS}/cron.service; touch {UNITS}/{unit}.service /etc/enabled")
-    host.write("/usr/bin/systemctl", SYSTEMCTL, 0o755)
+def test_under_systemd_the_role_starts_the_real_unit_and_not_an_alias_or_a_leftover_script(
+    lab, playbooks, unit, aliases
+):
+    host = lab.add_host("web1", system="systemd", sshd=True)
+    host.run("systemctl disable --now cron")
+    host.path(f"{UNITS}/cron.service").rename(host.path(f"{UNITS}/{unit}.service"))
     for alias in aliases:
         host.run(f"ln -s {UNITS}/{unit}.service /etc/systemd/system/{alias}.service")
-    assert service_of(modules) == (unit, False)
-    host.write("/etc/enabled", f"{unit}.service\n")
-    assert service_of(modules) == (unit, True)
+    host.run("systemctl daemon-reload")
+    assert service_of(Modules(host)) == (unit, False)
+    playbooks.role()
+    assert state_of(host, unit) == ["active", "enabled"]
+    assert service_of(Modules(host)) == (unit, True)
+
+
+@pytest.mark.parametrize(
+    "neglect",
+    ["systemctl stop cron", "systemctl disable cron", "systemctl disable cron; systemctl enable --runtime cron"],
+)
+def test_under_systemd_the_role_has_cron_run_now_and_after_a_reboot(lab, playbooks, neglect):
+    host = lab.add_host("web1", system="systemd", sshd=True)
+    host.run(neglect)
+    jobs = [{"name": "boot", "special_time": "reboot", "job": "touch /srv/booted"}]
+    playbooks.role(cronlock_jobs=jobs)
+    assert state_of(host, "cron") == ["active", "enabled"]
+    host.reboot()
+    wait_for(host.path("/srv/booted").exists, "the job of @reboot")
+    assert Modules(host).cronlock_host(jobs=jobs, can_supply=["service"]).get("lacks", []) == []
+
+
+def test_under_systemd_a_masked_cron_fails_the_role_and_stays_masked(lab, playbooks):
+    host = lab.add_host("web1", system="systemd", sshd=True)
+    host.run("systemctl mask --now cron")
+    done = playbooks.role(check=False)
+    assert done.returncode and "masked" in done.words
+    assert state_of(host, "cron") == ["inactive", "masked"]
 
 
 def test_without_systemd_it_is_the_init_script_and_enabled_only_in_a_runlevel(host, modules):

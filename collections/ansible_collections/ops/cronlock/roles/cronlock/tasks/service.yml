@@ -6,6 +6,16 @@
     enabled: true
   when: __cronlock_host.cron_service | length > 0
 
+# Ansible takes a disabled unit for enabled if it has an alias. 2.16 does so too if it is enabled only until a reboot.
+- name: Have systemd enable it in every case # noqa: command-instead-of-module
+  ansible.builtin.command:
+    argv: [systemctl, enable, "{{ __cronlock_host.cron_service }}.service"]
+  register: __cronlock_enabling
+  changed_when: "'Created symlink' in __cronlock_enabling.stderr"
+  when:
+    - ansible_facts.service_mgr == 'systemd'
+    - __cronlock_host.cron_service | length > 0 and not __cronlock_host.cron_enabled
+
 - name: Refuse a host on which nothing starts cron
   ansible.builtin.fail:
     msg: >-

@@ -7,7 +7,7 @@
 - name: Learn the distribution
   ansible.builtin.setup:
     gather_subset: ["!all"]
-  when: ansible_facts.os_family is undefined or ansible_facts.pkg_mgr is undefined
+  when: ansible_facts.os_family is undefined or ansible_facts.pkg_mgr is undefined or ansible_facts.service_mgr is undefined
 
 - name: Install cron
   ansible.builtin.include_tasks: package.yml
