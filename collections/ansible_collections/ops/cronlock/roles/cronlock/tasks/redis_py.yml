@@ -1,15 +1,10 @@
 ---
 - name: Use the distribution's redis-py
+  ansible.builtin.include_tasks: package.yml
+  vars:
+    __cronlock_package: python3-redis
+    __cronlock_package_is_optional: true # The tasks below decide what happens without it.
   when: cronlock_redis_py != 'pip'
-  block:
-    - name: Install python3-redis
-      ansible.builtin.include_tasks: package.yml
-      vars:
-        __cronlock_package: python3-redis
-  rescue:
-    - name: Say why that failed
-      ansible.builtin.debug:
-        msg: "{{ ansible_failed_result.msg | default('python3-redis cannot be installed.') }}"
 
 # On RHEL 8, for one, the package is for a Python that is too old for the guards.
 - name: See whether cronlock can use it
