@@ -23,6 +23,16 @@ from ..locks.redis.trouble import RedisTrouble, is_denied_by_acl
 # Someone is waiting for these, so they do not retry for as long as a job would.
 PATIENCE = 5.0
 HEADINGS = ("KEY", "STATE", "HOST", "PID", "AGE", "SKIPS", "LAST TICK", "COMMAND")
+# The server may be someone else's too, so advice on it must not cost them their keys or their writes.
+_TO_PERSIST = (
+    "Do not begin with its config file, or Redis restarts empty. On the server, run `redis-cli config set appendonly "
+    "yes`. Wait until `redis-cli info persistence` shows aof_enabled:1, aof_rewrite_scheduled:0, "
+    "aof_rewrite_in_progress:0 and aof_last_bgrewrite_status:ok. Only then add `appendonly yes` to the end of the file"
+)
+_TO_STOP_EVICTION = (
+    "If anything uses this Redis as a cache, leave the policy, or its writes will fail once it is full, and give "
+    "cronlock a Redis of its own. Otherwise set maxmemory-policy noeviction"
+)
 
 
 class Report(Record):
@@ -95,7 +105,7 @@ def _warnings_about_proof(server: Survey) -> list[str]:
     if server.append_only == "0":
         return [
             "Redis has no append-only file, so catch_up has no proof for a tick from before its restart, and that tick "
-            "is missed: set appendonly yes"
+            f"is missed. {_TO_PERSIST}"
         ]
     return []
 
@@ -131,15 +141,11 @@ def _warnings_about(server: Survey) -> list[str]:
         ]
     warnings = []
     if not server.eviction:
-        warnings.append("Redis does not tell its eviction policy: make sure that it is noeviction")
+        warnings.append(f"Redis does not tell its eviction policy, and most can drop a live lock. {_TO_STOP_EVICTION}")
     elif server.eviction != "noeviction":
-        warnings.append(
-            f"Redis's eviction policy {server.eviction} can drop a live lock: set maxmemory-policy noeviction"
-        )
+        warnings.append(f"Redis's eviction policy {server.eviction} can drop a live lock. {_TO_STOP_EVICTION}")
     if server.append_only == "0":
-        warnings.append(
-            "Redis has no append-only persistence, so a restart forgets which ticks ran: set appendonly yes"
-        )
+        warnings.append(f"Redis has no append-only persistence, so a restart forgets which ticks ran. {_TO_PERSIST}")
     return warnings
 
 
