@@ -26,7 +26,7 @@
       register: __cronlock_first_try
       ignore_errors: true
 
-    - name: Fetch the package lists, and try again
+    - name: Fetch the package lists, and try again # noqa: ignore-errors
       ansible.builtin.package:
         name: "{{ __cronlock_package }}"
         update_cache: true
