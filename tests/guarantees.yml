@@ -302,8 +302,8 @@ Privilege:
     - whoever_can_read_the_password_can_reset_roots_lock
   The task then warns:
     - a_link_planted_in_a_shared_metrics_folder_is_not_followed
-  Commands and `job_env` show in the process list:
-    - any_user_sees_a_jobs_command_and_variables_in_the_process_list
+  Commands show in the process list:
+    - any_user_sees_a_jobs_command_in_the_process_list
   what looks like a password hidden:
     - redis_is_not_told_the_secrets_in_a_command
     - odd_lines_keep_their_bytes_and_no_password_shows

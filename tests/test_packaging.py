@@ -25,7 +25,7 @@ from support.playbooks import ansible
 
 MODULE_UTILS = COLLECTION / "plugins/module_utils"
 SHIPPED_PACKAGES = ["_core", "_guard"]
-WORDS_BY_REVISION = {1: "c9aabebfe894", 2: "4440d2130fe8"}
+WORDS_BY_REVISION = {1: "c9aabebfe894", 2: "4440d2130fe8", 3: "4440d2130fe8"}
 HOST_MODULES = sorted(path.stem for path in COLLECTION.glob("plugins/modules/*.py") if "def main" in path.read_text())
 REQUIRED_OPTIONS = {"cron_guarded": {"name": "a"}, "cron_guarded_control": {"name": "a", "action": "run"}}
 

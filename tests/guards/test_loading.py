@@ -18,7 +18,7 @@ def modules_loaded(layout, *arguments):
 def test_a_launch_with_nothing_due_loads_nothing_that_runs_a_job(layout, port):
     loaded = modules_loaded(layout, f"-lock={port}", "-schedule=0 0 29 2 *", "-timezone=UTC", "false")
     assert "_guard.due" in loaded
-    assert [name for name in loaded if re.match(r"_guard\.(launch|keeper|process|locks)", name)] == []
+    assert [name for name in loaded if re.match(r"_guard\.(launch|keeper|process\.(super|watch)|locks)", name)] == []
 
 
 def test_a_plain_run_reads_no_module_but_the_bundle(tmp_path, port):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.ops.cronlock.plugins.module_utils._core.job import Job
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.process.command import WAITING_ARGV
 from ansible_collections.ops.cronlock.plugins.module_utils._guard.process.processes import descendants
 from ansible_collections.ops.cronlock.plugins.module_utils._guard.process.watchdog import STOP_SIGNAL
 from ansible_collections.ops.cronlock.plugins.module_utils._guard.reports.journal_file import JournalFile
@@ -54,7 +53,7 @@ def wait_until_it_waits(process):
 
     def watchdog():
         assert process.poll() is None, process.stderr.read()
-        return next((each.parent for each in descendants(process.pid) if each.argv() == WAITING_ARGV), None)
+        return next((each.parent for each in descendants(process.pid) if each.argv() == ["sleep", "2147483647"]), None)
 
     return wait_for(watchdog, "the guard to wait")
 

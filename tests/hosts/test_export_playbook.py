@@ -29,7 +29,7 @@ def test_an_exported_fleet_rolls_out_with_the_same_meaning_and_locks(lab, playbo
     jobs = [{job["name"]: job for job in Modules(host).cron_guarded_info()["jobs"]} for host in hosts]
     assert jobs[0].keys() == {"echo", "shop-sync"} and jobs[1]["echo"]["port"] == adopted["port"]
     for host, own in zip(hosts, jobs, strict=True):
-        assert crontab(host).count("GREETING") == 2
+        assert crontab(host).count("GREETING=hello") == 2
         ran = launch(host, own["echo"], env={"SHELL": "/bin/sh", "GREETING": "hello"})
         assert ran.stdout == "{{ 1 + 1 }} hello %d\n"
 

@@ -36,7 +36,8 @@ def test_members_take_turns_across_users_and_a_skip_names_the_holder_not_another
 
     late = {name: str(value) for name, value in clock_at(NOON + 56).items()}
     vacuum = f"{SOLO} -lock=20004 -name=vacuum '-schedule=* * * * *' echo ran"
-    skipped = host.run(vacuum, user="bob", env=late, check=False)
+    assert "a job of the user with uid 42000" in host.run(vacuum, user="bob", env=late, check=False).stderr
+    skipped = host.run(vacuum, user="alice", env=late, check=False)
     assert (skipped.returncode, skipped.stdout) == (98, "") and "'db' is held by job 'dump'" in skipped.stderr
     assert not host.path("/tmp/waiter").exists()
     host.run("touch /tmp/end-dump /tmp/end-waiter")

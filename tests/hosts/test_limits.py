@@ -175,7 +175,7 @@ def test_skips_that_cannot_be_counted_are_reported_once_the_holder_is_an_hour_ol
 
 def test_a_plain_solo_job_runs_at_every_launch_and_its_guard_prints_nothing_of_a_failure(host, modules):
     [job] = modules.cron_guarded(name="a", schedule="0 3 * * *", job="echo >>/shared/ran; exit 3")["jobs"]
-    done = host.run(f"{command_of(job)}; {command_of(job)}", check=False)
+    done = host.run(f"({command_of(job)}); {command_of(job)}", check=False)
     assert (done.returncode, done.stdout, done.stderr, host.read("/shared/ran")) == (3, "", "", "\n\n")
     assert modules.cron_guarded_info()["jobs"][0]["state"] == "failing"
 

@@ -110,11 +110,11 @@ def test_whoever_can_read_the_password_can_reset_roots_lock(fleet_host, modules)
     assert process.wait(30) == 128 + signal.SIGTERM
 
 
-def test_any_user_sees_a_jobs_command_and_variables_in_the_process_list(host, modules):
+def test_any_user_sees_a_jobs_command_in_the_process_list(host, modules):
     [job] = modules.cron_guarded(name="a", job=HOLD, job_env={"REGION": "north"})["jobs"]
     hold(host, job)
     processes = host.run("ps -eww -o args", "bob").stdout
-    assert "REGION=north" in processes and HOLD in processes
+    assert "REGION=north" not in processes and HOLD in processes
 
 
 def test_only_root_can_avoid_the_port_of_another_users_line(host, modules):

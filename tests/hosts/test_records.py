@@ -55,7 +55,7 @@ def test_each_solo_launch_leaves_a_syslog_line_a_history_and_metrics(host, modul
 def test_history_is_bounded_keeps_the_last_success_and_survives_damage(host, modules):
     [job] = modules.cron_guarded(name="a", job="exit $CODE")["jobs"]
     launch(host, job, env={"CODE": "0"})
-    host.run(f"for i in $(seq 55); do CODE=1 {job['entry'].split(None, 5)[-1]}; done; true")
+    host.run(f"for i in $(seq 55); do (CODE=1 {job['entry'].split(None, 5)[-1]}); done; true")
     assert outcomes(info_of(modules, history=99)) == [("ran", 0, 1)] + [("failed", 1, 1)] * 49
     host.run("head -c 100000 /dev/urandom >$(ls /var/lib/cronlock/0/*.history)")
     assert info_of(modules)["last_run"] is None

@@ -47,7 +47,7 @@ def test_swapping_the_modules_name_guards_a_job_and_swapping_back_undoes_it(host
     unguarded = crontab(host, "alice")
     playbooks.tasks({"ops.cronlock.cron_guarded": options})
     assert (
-        crontab(host, "alice").startswith("#Ansible: backup\n5 * 1 * * /usr/local/bin/solo")
+        crontab(host, "alice").startswith("#Ansible: backup\n5 * 1 * * exec /usr/local/bin/solo")
         and len(crontab(host, "alice").splitlines()) == 2
     )
     playbooks.tasks({"ansible.builtin.cron": options})

@@ -71,7 +71,7 @@ def set_crontab(host, text, user="root"):
 
 
 def command_of(job):
-    """A returned entry as a person would paste it into a shell."""
+    """A returned entry as cron hands it to a shell."""
     return job["entry"].split(None, (1 if job["schedule"].startswith("@") else 5) + ("/spool/" not in job["file"]))[-1]
 
 

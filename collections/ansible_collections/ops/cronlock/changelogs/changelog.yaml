@@ -92,3 +92,6 @@ releases:
         - An ACL grants the Redis password, so that it outlasts a change of a user's groups.
         - "``metrics_dir`` may be the node exporter's own folder."
         - Root reads a table that ``cron.allow`` or ``cron.deny`` bars, and a refusal to change it names the cause.
+        - One host's second try at a package no longer drops the rest of its batch from a rollout, and the role enables a
+          cron unit that has an alias.
+        - The advice on ``appendonly``, which could empty a Redis that is in use, gives the safe order.

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 LONGEST_ANSWER = 2.0
 _ADVICE = (
-    "If a sentinel is gone for good, run SENTINEL RESET on the others; if it has another address from here, add that "
-    "to CRONLOCK_SENTINEL_HOST"
+    "If a sentinel is gone for good, run SENTINEL RESET NAME on the others, 30 s apart, and only while the master is "
+    "up and the network is whole; if it has another address from here, add that to CRONLOCK_SENTINEL_HOST"
 )
 
 
