@@ -102,7 +102,7 @@ def test_the_roles_defaults_reach_its_own_decisions(lab, store, playbooks):
     }
     playbooks.role(**variables)
     assert re.search(r"0-59/15 \* \* \* \* alice exec \S+/cronlock .*--timezone=UTC", host.read("/etc/cron.d/app"))
-    assert "@reboot /usr/local/bin/solo -port=" in crontab(host, "bob")
+    assert "@reboot exec /usr/local/bin/solo -port=" in crontab(host, "bob")
     assert "hunter2" in host.run("cat /etc/cronlock.conf*", "alice", check=False).stdout
     assert "hunter2" not in host.run("cat /etc/cronlock.conf*", "bob", check=False).stdout
     playbooks.role(**variables, cronlock_state="absent")
