@@ -28,7 +28,7 @@
         - {name: sync, job: /usr/local/bin/solo -port=3001 echo sync}
       when: inventory_hostname == 'web1'
 
-    # Under a guard, lonely.sh would find a copy of itself every time.
+    # lonely.sh does nothing if it finds a copy of itself, so it must not find its guard.
     - name: Install what was written by hand, and keep a copy of every table
       ansible.builtin.shell:
         cmd: |

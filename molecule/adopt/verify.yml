@@ -74,8 +74,8 @@
       ansible.builtin.assert:
         that:
           - commands | length == commands | unique | length == 10
-          - host.jobs | selectattr('kind', 'eq', 'managed') | list | length == 6
+          - host.jobs | selectattr('kind', 'eq', 'managed') | list | length == 7
           - host.jobs | selectattr('kind', 'eq', 'adopted') | list | length == 2 # Those with input after a %.
-          - host.unguarded | map(attribute='command') | map('split') | map('first') | sort == ['/srv/lonely.sh', 'flock']
+          - host.unguarded | map(attribute='command') | map('split') | map('first') | sort == ['flock']
           - ports_before | difference(host.jobs | map(attribute='port', default=0)) == []
         fail_msg: "{{ playbook.stdout }}"

@@ -43,7 +43,8 @@ def dispatcher_of(row: Row, reader: ScriptReader) -> str | None:
     folder = _path_of(row.entry.chdir if row.entry else "", home, variables)
     texts = [("", row.command, folder, 0)]
     seen: set[str] = set()
-    for source, text, folder, depth in texts:
+    while texts:
+        source, text, folder, depth = texts.pop(0)
         call = _DISPATCHERS.search(text)
         if call:
             return f"{shown(call[0])} in {shown(source)}" if source else shown(call[0])
