@@ -1,20 +1,38 @@
-"""What the release stored and returned must work for good. These tests use only modules, command lines and Redis."""
+"""What a release stored and returned must work for good.
+
+These tests use only the public modules, the playbooks, the programs' command lines and Redis. They compare entries by
+what the modules say of them and by what they do. A module call costs half a second, so a test takes many jobs at once.
+"""
+
+import time
+from functools import cache
 
 import pytest
 
-from support.release import release_modules, share_release, unpack_release
+from support.release import HOUR, release_modules, share_release, unpack_release
 
 
 @pytest.fixture(scope="session")
-def release(tmp_path_factory):
-    return unpack_release(tmp_path_factory.mktemp("release"))
+def unpacked(tmp_path_factory):
+    return cache(lambda version: unpack_release(tmp_path_factory.mktemp("release"), version))
 
 
 @pytest.fixture
-def store(release, lab):
+def version():
+    """The release that a test begins with, unless it is parametrized with others."""
+    return "1.1.1"
+
+
+@pytest.fixture
+def release(unpacked, version, lab):
+    share_release(unpacked(version), lab)
+    return unpacked(version)
+
+
+@pytest.fixture
+def store(lab):
     store = lab.add_host("store")
-    store.start_redis("--requirepass", "hunter2")
-    share_release(release, lab)
+    store.redis = store.start_redis("--requirepass", "hunter2")
     return store
 
 
@@ -25,8 +43,20 @@ def config(store):
 
 
 @pytest.fixture
-def old(host, config):
-    """The release's modules, on a host that they have given a config."""
-    modules = release_modules(host)
+def tick():
+    """A whole minute, half an hour ago."""
+    return int(time.time()) // 60 * 60 - HOUR // 2
+
+
+@pytest.fixture
+def old(release, host):
+    """The release's modules."""
+    return release_modules(host)
+
+
+@pytest.fixture
+def earlier(release, host, config, tick):
+    """The release's modules half a minute before `tick`, on a host that they have given a config."""
+    modules = release_modules(host, at=tick - 30)
     modules.cronlock_config(**config)
     return modules

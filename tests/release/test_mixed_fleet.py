@@ -1,75 +1,115 @@
-"""The release's guards beside today's, as during a rollout."""
+"""The guards of 1.1.1 beside today's, in a fleet that is upgraded host by host."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.guards import clock_at
-from support.modules import HOLD, Modules, hold, launch
+from support.modules import Modules, launch
+from support.release import (
+    BY_HAND,
+    by_name,
+    clock_at,
+    daily_at,
+    gated_job,
+    let_finish,
+    release_modules,
+    spawn,
+    start,
+    starts_of,
+    wait_for_renewal,
+)
 
 pytestmark = [pytest.mark.hosts, pytest.mark.faketime]
-NOON = 1_780_315_200
 
 
 @pytest.fixture
-def fleet(lab, host, config, old):
-    """Applies a fleet job to a host with the release and to one with today's code. Returns each with its entry."""
-    new_host = lab.add_host("web2", users=["alice"])
-    Modules(new_host).cronlock_config(**config)
+def fleet(lab, release, config, tick):
+    """Gives two hosts the release and some fleet jobs, just before `tick`. Returns each host with its entries."""
 
-    def apply(command):
-        options = {"name": "mailer", "job": command, "guard": "cronlock"}
-        return [
-            (host, old.cron_guarded(**options)["jobs"][0]),
-            (new_host, Modules(new_host).cron_guarded(**options)["jobs"][0]),
-        ]
+    def apply(jobs):
+        entries = {}
+        for name in ("web1", "web2"):
+            host = lab.add_host(name, users=["alice"], sshd=name == "web1")
+            modules = release_modules(host, at=tick - 30)
+            modules.cronlock_config(**config)
+            entries[host] = by_name(modules.cron_guarded(jobs=jobs))
+        return entries
 
     return apply
 
 
-def finish(host, process):
-    host.write("/shared/finish", "")
-    assert process.wait(30) == 0
-    host.path("/shared/finish").unlink()
+def test_no_running_job_is_killed_or_doubled(store, fleet, playbooks, tick):
+    def is_kept_out(host, name):
+        launches = [launch(host, entries[host][name], env=env) for env in (clock_at(tick + 9), BY_HAND)]
+        return [done.returncode for done in launches] == [200, 200]
+
+    options = {"guard": "cronlock", "schedule": daily_at(tick)}
+    jobs = [
+        gated_job("on-web1", **options),
+        gated_job("on-web2", **options, lock_group="db"),
+        gated_job("member", **options, lock_group="db"),
+        gated_job("today", **options),
+    ]
+    entries = fleet(jobs)
+    web1, web2 = entries
+    processes = start(web1, [entries[web1]["on-web1"]], tick + 2) | start(web2, [entries[web2]["on-web2"]], tick + 2)
+
+    # A rollout asks a host's cronctl for its lines, and then replaces it. Only web1 can be reached by Ansible.
+    release_modules(web1).cronlock_guards()
+    redis = {"cronlock_redis_host": "store", "cronlock_redis_password": "hunter2"}
+    settings = {"max_skew": 0, "grace": -1}
+    playbooks.run("rollout", cronlock_jobs=jobs, cronlock_settings=settings, cronlock_manage_service=False, **redis)
+    entries[web1] = by_name(json.loads(web1.run("cronctl list --json").stdout))
+    assert {name for name, job in entries[web1].items() if job["kind"] == "managed"} == {job["name"] for job in jobs}
+    assert {name for name, job in entries[web1].items() if job["state"] == "running"} == {"on-web1", "on-web2"}
+    processes |= start(web1, [entries[web1]["today"]], tick + 2)
+    processes["member"] = spawn(web1, entries[web1]["member"], tick + 2)
+    assert is_kept_out(web1, "on-web2") and is_kept_out(web2, "on-web1") and is_kept_out(web2, "today")
+    assert "web2" in web1.run("cronlock --status on-web2").stdout
+    assert "web1" in web2.run("cronlock --status today").stdout
+
+    entries[web2] = by_name(Modules(web2).cron_guarded(jobs=jobs))
+    assert is_kept_out(web2, "on-web1")
+    # Today's guards have been at each job's state. A holder that could no longer renew would stop its job.
+    for job in jobs:
+        wait_for_renewal(store, job["name"])
+    assert starts_of(web1, "member") == []
+    let_finish(web1, *processes)
+    assert {name: process.wait(30) for name, process in processes.items()} == dict.fromkeys(processes, 0)
+    assert {name: len(starts_of(web1, name)) for name in processes} == dict.fromkeys(processes, 1)
 
 
-def test_old_and_new_solo_exclude_each_other(host, old, modules):
-    [old_job] = old.cron_guarded(name="slow", job=HOLD, user="alice", bin_dir="/opt/release/bin")["jobs"]
-    modules.cronlock_guards()
-    new_job = old_job | {"entry": old_job["entry"].replace("/opt/release/bin/", "/usr/local/bin/")}
-    for holder, newcomer in ((old_job, new_job), (new_job, old_job)):
-        process, pid = hold(host, holder)
-        done = launch(host, newcomer)
-        # A holder that it took for a stranger would give 98.
-        assert (done.returncode, done.stderr, host.read("/shared/pid").strip()) == (0, "", pid)
-        finish(host, process)
+def test_each_tick_runs_once_with_rising_fences(fleet, tick):
+    def launch_at(host, at):
+        for job in entries[host].values():
+            launch(host, job, env=clock_at(at + 2))
 
+    def job(name, **options):
+        note = f"echo $CRONLOCK_TICK $CRONLOCK_FENCE $(hostname) >>/shared/{name}"
+        return {"name": name, "job": note, "guard": "cronlock", **options}
 
-def test_old_and_new_cronlock_exclude_each_other_and_see_the_holder(fleet):
-    members = [(host, job | {"entry": job["entry"].replace(" --key", " --now --key")}) for host, job in fleet(HOLD)]
-    for minute, ((holder, held), (other, job)) in enumerate((members, members[::-1])):
-        process, pid = hold(holder, held)
-        at_its_tick = job | {"entry": job["entry"].replace(" --now", "")}
-        assert launch(other, at_its_tick, env=clock_at(NOON + 60 * minute + 2)).returncode == 200
-        assert launch(other, job).returncode == 200 and other.read("/shared/pid").strip() == pid
-        assert holder.name in other.run("cronlock --status mailer").stdout
-        finish(holder, process)
+    jobs = [job("plain"), job("careful", timezone="Asia/Tokyo", catch_up="1h", rerun_if_lost=True)]
+    entries = fleet(jobs)
+    web1, web2 = entries
+    ticks = [tick + 60 * minute for minute in range(6)]
+    launch_at(web2, ticks[0])
 
-
-def test_each_tick_runs_once_with_rising_fences(host, fleet):
-    members = fleet("echo $CRONLOCK_TICK $CRONLOCK_FENCE $(hostname) >>/shared/runs")
-    ticks = [NOON + 60 * minute for minute in range(8)]
-
-    def launch_at(member, tick):
-        return launch(*member, env=clock_at(tick + 2)).returncode
-
-    for number, tick in enumerate(ticks[:4]):
-        in_turn = members[::-1] if number % 2 else members
-        assert [launch_at(member, tick) for member in in_turn] == [0, 200]
+    entries[web1] = by_name(Modules(web1).cron_guarded(jobs=jobs))
+    launch_at(web1, ticks[0])
+    for at, hosts in ((ticks[1], (web1, web2)), (ticks[2], (web2, web1))):
+        for host in hosts:
+            launch_at(host, at)
     with ThreadPoolExecutor() as pool:
-        for tick in ticks[4:]:
-            assert sorted(pool.map(launch_at, members, [tick, tick])) == [0, 200]
-    runs = [line.split() for line in host.read("/shared/runs").splitlines()]
-    fences = [int(fence) for _, fence, _ in runs]
-    assert [int(tick) for tick, _, _ in runs] == ticks and fences == sorted(set(fences))
-    assert [name for _, _, name in runs[:4]] == ["web1", "web2"] * 2
+        list(pool.map(launch_at, entries, [ticks[3]] * 2))
+    launch_at(web2, ticks[4])
+
+    entries[web2] = by_name(Modules(web2).cron_guarded(jobs=jobs))
+    for at in ticks[4:]:
+        for host in entries:
+            launch_at(host, at)
+    for name in ("plain", "careful"):
+        runs = [line.split() for line in web1.read(f"/shared/{name}").splitlines()]
+        fences = [int(fence) for _, fence, _ in runs]
+        assert [int(at) for at, _, _ in runs] == ticks and fences == sorted(set(fences))
+        assert [ran_on for _, _, ran_on in runs[:3] + runs[4:]] == ["web2", "web1", "web2", "web2", "web1"]

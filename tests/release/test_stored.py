@@ -1,18 +1,21 @@
-"""A host and a Redis that the release wrote, under today's code."""
+"""Entries, pauses and records that a release wrote, under today's code."""
 
 import re
 
 import pytest
 
-from support.guards import clock_at
-from support.modules import HOLD, crontab, hold, launch, set_crontab
-from support.release import facts_in
+from lab.waiting import wait_for
+from support import monitor
+from support.modules import PYTHON, crontab, launch, set_crontab
+from support.release import BY_HAND, COMMITS, GUARDS, by_name, clock_at, differences
 
 pytestmark = [pytest.mark.hosts, pytest.mark.faketime]
-NOON = 1_780_315_200
+each_release = pytest.mark.parametrize("version", COMMITS)
+# An entry's text may change. A job's state and next run move with the clock, and other tests hold those.
+NOT_ITS_MEANING = {"entry", "next_run", "state", "state_reason"}
 SHOW = """printf '%s|' "$PWD" "$GREETING" "it's" 'a\\b'"""
 SHOWN = "/srv|50% 'off'|it's|a\\b|"
-EVERY_OPTION = {
+FIRST_OPTIONS = {
     "job": SHOW,
     "user": "alice",
     "timeout": 600,
@@ -22,182 +25,250 @@ EVERY_OPTION = {
     "alert_after": 3,
     "metrics_dir": "/var/lib/node",
 }
+LATER_OPTIONS = {
+    "job": "echo attempt $CRONLOCK_ATTEMPT; [ $CRONLOCK_ATTEMPT = 3 ]",
+    "schedule": "30 2 * * *",
+    "timezone": "Asia/Kolkata",
+    "catch_up": "6h",
+    "rerun_if_lost": True,
+    "retries": 2,
+    "retry_delay": 0,
+    "release_on_exit": True,
+    "output": "keep",
+    "ping": "http://127.0.0.1:8080/s3cret",
+}
 FLEET = {"guard": "cronlock"}
-JOBS = [
+FIRST_JOBS = [
     {"name": "plain", "job": "echo plain"},
-    {"name": "every option", **EVERY_OPTION, "schedule": "*/5 1-3 * jan mon", "port": 4000},
+    {"name": "every option", **FIRST_OPTIONS, "schedule": "*/5 1-3 * jan mon", "port": 4000},
     {"name": "spread", "job": "echo spread", "schedule": "H H(0-5) H * *", "port_range": "5000-5999"},
     {"name": "boot", "job": "echo boot", "special_time": "reboot"},
     {"name": "even", "job": "echo even", "minute": "*/5", "timeout": "auto"},
     {"name": "uneven", "job": "echo uneven", "minute": 0, "hour": [8, 9], "timeout": "auto"},
+    {"name": "slow", "job": "exec sleep 60", "timeout": 1},
     {"name": "disabled", "job": "echo disabled", "disabled": True},
     {"name": "filed", "job": "echo filed", "cron_file": "app", "user": "bob", "special_time": "daily"},
     {"name": "{fleet} plain", "job": "echo fleet", **FLEET},
-    {"name": "fleet options", **EVERY_OPTION, **FLEET, "minute": 0, "key": "app:{mail}", "lease": 90},
+    {"name": "fleet options", **FIRST_OPTIONS, **FLEET, "minute": 0, "key": "app:{mail}", "lease": 90},
     {"name": "fleet spread", "job": "echo fleet spread", **FLEET, "minute": "H/15", "cron_file": "app", "user": "root"},
 ]
-LINES = (
-    "# m h dom mon dow command\n"
-    "MAILTO=ops\n"
-    "05 4 * * *\techo 'plain line' +\\%F  # a comment\n"
-    "@hourly cat%first%second\n"
-    "\n"
-    "* * * * * /usr/local/bin/solo -port=3000 -silent echo by solo\n"
-    "0 8 * * * CRONLOCK_KEY=legacy /usr/local/bin/cronlock echo by cronlock\n"
-    "0 9 * * * /usr/local/bin/cronlock echo by hash\n"
-)
+LATER_JOBS = [
+    {"name": "later options", **LATER_OPTIONS, "lock_group": "db", "user": "alice"},
+    {"name": "later fleet options", **LATER_OPTIONS, **FLEET, "lock_group": "fleet db"},
+    {"name": "all at once", **FIRST_OPTIONS, "minute": "H", "timezone": "UTC", "lock_group": "db", "output": "quiet"},
+    {"name": "disabled later", **LATER_OPTIONS, "disabled": True},
+]
+JOBS = {"1.0.0": FIRST_JOBS, "1.1.1": LATER_JOBS}
+RESULTS = {SHOW: (0, SHOWN), LATER_OPTIONS["job"]: (0, "attempt 1\nattempt 2\nattempt 3\n"), "exec sleep 60": (142, "")}
+
+# Each line, and what it prints.
+LINES = {
+    "# m h dom mon dow command": None,
+    "MAILTO=ops": None,
+    "05 4 * * *\techo 'plain line' +\\%F  # a comment": "plain line +%F\n",
+    "@hourly cat%first%second": "first\nsecond\n",
+    "": None,
+    "* * * * * /usr/local/bin/solo -port=3000 -silent echo by solo": "by solo\n",
+    "0 8 * * * CRONLOCK_KEY=legacy /usr/local/bin/cronlock echo by cronlock": "by cronlock\n",
+    "0 9 * * * /usr/local/bin/cronlock echo by hash": "by hash\n",
+}
+# 1.1.1 left the sleep in front of the guard.
+SLEEPING_LINES = {
+    "* * * * * echo 'twice a minute'": "twice a minute\n",
+    "* * * * * sleep 0.1; echo 'twice a minute'": "twice a minute\n",
+    "* * * * * ( sleep 0.1 ;  echo 'in brackets' )  ": "in brackets\n",
+    "0 7 * * * (/bin/sleep 0.1s && /usr/local/bin/solo -port=3001 echo all of it)": "all of it\n",
+}
 FILE_LINES = "SHELL=/bin/sh\n30 2 * * 1 alice echo for the fleet\n"
 
 
-def stored(host):
-    tables = {user: crontab(host, user) for user in ("root", "alice", "bob")}
-    tables |= {path: host.read(path) for path in ("/etc/cron.d/app", "/etc/cron.d/legacy", "/etc/cronlock.conf")}
-    return {place: without_exec(text) for place, text in tables.items()}
+def tables(host):
+    users = {user: crontab(host, user) for user in ("root", "alice", "bob")}
+    return users | {name: host.read(f"/etc/cron.d/{name}") for name in ("app", "legacy")}
 
 
-def without_exec(value):
-    """Today's entries begin with it, and are otherwise the same."""
-    return value.replace("exec /usr/local/bin/", "/usr/local/bin/") if isinstance(value, str) else value
+def live_lines(host):
+    """The lines that cron would run from the users' tables, in the form of returned entries."""
+    found = [(user, line) for user in ("root", "bob") for line in crontab(host, user).splitlines() if line[0] != "#"]
+    return [{"entry": line, "schedule": line, "user": user, "file": "/spool/"} for user, line in found]
 
 
-def changed_facts(before, after):
-    """Today's code may add to an answer, but not take from it."""
-    now = {path: without_exec(fact) for path, fact in facts_in(after).items()}
-    return {path: (fact, now.get(path)) for path, fact in facts_in(before).items() if now.get(path, ...) != fact}
+def start_monitor(host):
+    """Returns a function that gives the paths that have been pinged."""
+    host.spawn([PYTHON, monitor.__file__, "8080", "/shared/pings"])
+    wait_for(host.path("/shared/pings").exists, "the monitor to listen")
+    return lambda: [request["path"] for request in monitor.requests_in(host.read("/shared/pings"))]
 
 
-def test_applying_again_changes_no_table_and_every_entry_runs(host, config, old, modules):
-    written = old.cron_guarded(jobs=JOBS, job_set="app")["jobs"]
-    before = stored(host)
-    assert [modules.cronlock_config(**config)["changed"] for _ in range(2)] == [True, False]
-    applied = modules.cron_guarded(jobs=JOBS, job_set="app", exclusive=True)["jobs"]
-    assert stored(host) == before and changed_facts(written, applied) == {}
-    assert not modules.cron_guarded(jobs=JOBS, job_set="app", exclusive=True)["changed"]
-    assert [problem for problem in modules.problems() if problem["severity"] == "error"] == []
-    for asked, job in zip(JOBS, written, strict=True):
-        if not asked.get("disabled"):
-            done = modules.cron_guarded_control(name=job["name"], action="run")
-            assert done["stdout"] == (SHOWN if asked["job"] == SHOW else asked["job"].removeprefix("echo ") + "\n")
-    modules.cron_guarded(jobs=[], job_set="app", exclusive=True)
-    assert crontab(host) + crontab(host, "alice") + host.read("/etc/cron.d/app") == ""
+def as_cron_runs(host, job):
+    """Runs a line by hand as cron would: a bare % begins its input. Returns the exit code and the output."""
+    entry, *lines = (part.replace("\\%", "%") for part in re.split(r"(?<!\\)%", job["entry"]))
+    done = launch(host, job | {"entry": entry}, env=BY_HAND, input="".join(f"{line}\n" for line in lines))
+    return done.returncode, done.stdout
 
 
-def test_a_fleet_jobs_automatic_timeout_as_a_number_still_runs_and_keeps_its_ticks(host, old, modules):
-    options = {"name": "queue", "job": "echo drained", "timeout": "auto", **FLEET}
-    [written] = old.cron_guarded(**options)["jobs"]
-    assert "--timeout=50 " in written["entry"]
+@each_release
+def test_entries_keep_their_meaning_and_run_and_a_new_host_gets_the_same(host, config, old, modules, version):
+    jobs = JOBS[version]
+    task = {"jobs": jobs, "job_set": "app", "exclusive": True}
+    start_monitor(host)
+    old.cronlock_config(**config)
+    written = old.cron_guarded(**task)["jobs"]
+    meant = old.cron_guarded_info()["jobs"]
+
+    modules.cronlock_config(**config)
     modules.cronlock_guards()
-    assert launch(host, written, env=clock_at(NOON + 2)).stdout == "drained\n"
-    [applied] = modules.cron_guarded(**options)["jobs"]
-    assert without_exec(applied["entry"]).replace("--timeout=auto ", "--timeout=50 ") == written["entry"]
-    assert [launch(host, applied, env=clock_at(NOON + late)).returncode for late in (9, 62)] == [200, 0]
+    found = modules.cron_guarded_info(verify=True)
+    assert differences(meant, found["jobs"], NOT_ITS_MEANING) == {}
+    assert [problem for problem in found["problems"] if problem["severity"] == "error"] == []
+    for asked, job in zip(jobs, written, strict=True):
+        if not asked.get("disabled"):
+            expected = RESULTS.get(asked["job"], (0, asked["job"].removeprefix("echo ") + "\n"))
+            assert as_cron_runs(host, job) == expected, job["entry"]
+
+    assert differences(written, modules.cron_guarded(**task)["jobs"], {"entry"}) == {}
+    records = {"history", "last_run", "last_success"}
+    settings = [{key: value for key, value in job.items() if key not in records} for job in meant]
+    assert differences(settings, modules.cron_guarded_info()["jobs"], NOT_ITS_MEANING) == {}
+
+    # A host that gets the jobs only today must meet the others at their ports, keys and times.
+    modules.cron_guarded(**task | {"jobs": []})
+    assert set(tables(host).values()) == {""}
+    assert differences(written, modules.cron_guarded(**task)["jobs"], {"entry"}) == {}
 
 
-def test_adopted_lines_stay_run_and_are_restored_to_the_byte(host, old, modules):
-    old.cronlock_guards()
-    set_crontab(host, LINES)
+@each_release
+def test_adopted_lines_run_and_are_restored_to_the_byte(host, config, old, modules, version):
+    lines = LINES | (SLEEPING_LINES if version == "1.1.1" else {})
+    old.cronlock_config(**config)
+    set_crontab(host, "".join(f"{line}\n" for line in lines))
     host.write("/etc/cron.d/legacy", FILE_LINES)
-    originals = stored(host)
+    originals = tables(host)
     tasks = [{"alert_after": 2, "metrics_dir": "/var/lib/node"}, {"cron_file": "legacy", **FLEET}]
-    jobs = [job for task in tasks for job in old.cron_guarded_adopt(**task)["jobs"]]
-    adopted = stored(host)
-    again = [job for task in tasks for job in modules.cron_guarded_adopt(**task)["jobs"]]
-    assert stored(host) == adopted and changed_facts(jobs, again) == {}
-    outputs = [modules.cron_guarded_control(name=job["name"], action="run")["stdout"] for job in jobs]
-    assert outputs == [
-        "plain line +%F\n",
-        "first\nsecond\n",
-        "by solo\n",
-        "by cronlock\n",
-        "by hash\n",
-        "for the fleet\n",
-    ]
-    for task in tasks:
-        modules.cron_guarded_adopt(**task, state="absent")
-    assert stored(host) == originals
+
+    def adopt(modules):
+        return [job for task in tasks for job in modules.cron_guarded_adopt(**task)["jobs"]]
+
+    def restore():
+        modules.cron_guarded_adopt(all_tables=True, state="absent")
+        return tables(host)
+
+    written = adopt(old)
+    adopted = tables(host)
+    assert restore() == originals
     # A host that adopts the same lines today must meet the others at their names, ports and keys.
-    anew = [job for task in tasks for job in modules.cron_guarded_adopt(**task)["jobs"]]
-    assert {path.rpartition(".")[2] for path in changed_facts(jobs, anew)} <= {"entry"}
+    assert differences(written, adopt(modules), {"entry"}) == {}
+
+    # The release's lines again, now with today's guards under them.
+    set_crontab(host, adopted["root"])
+    host.write("/etc/cron.d/legacy", adopted["legacy"])
+    outputs = [*filter(None, lines.values()), "for the fleet\n"]
+    assert [as_cron_runs(host, job) for job in written] == [(0, output) for output in outputs]
+    assert differences(written, adopt(modules), {"entry"}) == {}
+    assert restore() == originals
 
 
-def test_a_new_host_gets_the_entries_that_the_release_wrote(host, old, modules):
-    old.cron_guarded(jobs=JOBS)
-    before = stored(host)
-    old.cron_guarded(jobs=[], exclusive=True)
-    modules.cron_guarded(jobs=JOBS)
-    assert stored(host) == before
-
-
-def test_a_pause_outlasts_the_upgrade_and_resume_gives_the_bytes_back(host, old, modules):
+@pytest.mark.parametrize("version", ["1.0.0"])
+def test_a_pause_from_before_there_were_reasons_outlasts_the_upgrade(host, old, modules):
     set_crontab(host, "@daily  echo adopted\n", "bob")
-    names = ["plain", "fleet spread", old.cron_guarded_adopt(user="bob")["jobs"][0]["name"]]
-    old.cron_guarded(jobs=JOBS)
-    running = stored(host)
-    for name in names:
+    [adopted] = old.cron_guarded_adopt(user="bob")["jobs"]
+    old.cron_guarded(name="plain", job="echo plain")
+    for name in ("plain", adopted["name"]):
         old.cron_guarded_control(name=name, action="pause")
-    paused = stored(host)
-    modules.cron_guarded(jobs=JOBS)
-    assert stored(host) == paused
-    assert {job["name"] for job in modules.cron_guarded_info()["jobs"] if job["paused"]} == set(names)
-    for name in names:
-        modules.cron_guarded_control(name=name, action="resume")
-    assert stored(host) == running
+    modules.cron_guarded(name="plain", job="echo plain")
+    found = modules.cron_guarded_info()["jobs"]
+    assert differences([{"state": "paused", "pauses": [{"reason": "", "since": None}]}] * 2, found) == {}
+    assert live_lines(host) == []
+    modules.cron_guarded_control(all=True, action="resume")
+    assert [as_cron_runs(host, job) for job in live_lines(host)] == [(0, "plain\n"), (0, "adopted\n")]
 
 
-@pytest.mark.parametrize("guard", ["solo", "cronlock"])
-def test_history_and_metrics_go_on_from_where_they_were(host, old, modules, guard):
-    def past(modules):
-        [job] = modules.cron_guarded_info()["jobs"]
-        return {key: job.get(key) for key in ("history", "last_run", "last_success", "last_tick", "skips")}
+def test_pauses_keep_their_reasons_and_times_and_are_lifted_one_by_one(host, earlier, old, modules):
+    reason = "db [moved], 50% 'done' é"
+    original = "@daily  ( sleep 0.1; echo adopted )\n"
+    set_crontab(host, original, "bob")
+    earlier.cron_guarded_adopt(user="bob")
+    jobs = [{"name": guard, "job": f"echo {guard}", "guard": guard, "timezone": "UTC"} for guard in GUARDS]
+    earlier.cron_guarded(jobs=jobs)
+    earlier.cron_guarded_control(all=True, action="pause", reason="deploy")
+    old.cron_guarded_control(name="solo", action="pause", reason=reason)
+    paused = old.cron_guarded_info()
+    assert [pause["reason"] for pause in by_name(paused)["solo"]["pauses"]] == ["deploy", reason]
 
-    def metrics():
-        return dict(re.findall(r"^(cronlock_\S+) (\S+)$", host.run("cat /var/lib/node/*.prom").stdout, re.M))
-
-    options = {"name": "report", "job": "exit $CODE", "user": "alice", "guard": guard, "metrics_dir": "/var/lib/node"}
-    [job] = old.cron_guarded(**options)["jobs"]
-    for minute, code in enumerate((0, 3)):
-        assert launch(host, job, env={"CODE": code, **clock_at(NOON + 60 * minute + 2)}).returncode == code
-    before, series = past(old), metrics()
-    assert [run["outcome"] for run in before["history"]] == ["failed", "ran"]
-    modules.cron_guarded(**options)
-    assert changed_facts(before, past(modules)) == {} and changed_facts(series, metrics()) == {}
-    launch(host, job, env={"CODE": 4, **clock_at(NOON + 122)})
-    after = past(modules)
-    assert after["history"][0]["exit_code"] == 4 and changed_facts(before["history"], after["history"][1:]) == {}
-    [success] = [name for name in series if "last_success" in name]
-    [exit_code] = [name for name in series if "last_exit_code" in name]
-    assert (metrics()[success], metrics()[exit_code]) == (series[success], "4")
-    assert len(list(host.path("/var/lib/node").glob("*.prom"))) == 1
-
-
-def test_a_claimed_tick_does_not_run_again(host, old, modules):
-    jobs = [{"name": name, "job": "echo $CRONLOCK_TICK", **FLEET} for name in ("mailer", "{odd} name")]
-    written = old.cron_guarded(jobs=jobs)["jobs"]
-
-    def ticks_run(*moments):
-        return [launch(host, job, env=clock_at(NOON + at)).stdout.strip() for job in written for at in moments]
-
-    assert ticks_run(2, 122) == [str(NOON), str(NOON + 120)] * 2
     modules.cron_guarded(jobs=jobs)
-    assert ticks_run(9, 129, 62) == ["", "", str(NOON + 60)] * 2
+    assert differences(paused["jobs"], modules.cron_guarded_info()["jobs"], NOT_ITS_MEANING - {"state"}) == {}
+    assert live_lines(host) == []
+    modules.cron_guarded_control(all=True, action="resume", reason="deploy")
+    assert [as_cron_runs(host, job) for job in live_lines(host)] == [(0, "cronlock\n"), (0, "adopted\n")]
+    modules.cron_guarded_control(all=True, action="resume", reason=reason)
+    assert as_cron_runs(host, live_lines(host)[0]) == (0, "solo\n")
+    modules.cron_guarded_adopt(user="bob", state="absent")
+    assert crontab(host, "bob") == original
 
 
-@pytest.mark.parametrize(("guard", "refused"), [("solo", 0), ("cronlock", 200)])
-@pytest.mark.parametrize("ending", ["ran", "stopped"])
-def test_a_job_runs_on_through_the_upgrade(host, old, modules, guard, refused, ending):
-    options = {"name": "slow", "job": HOLD, "user": "alice", "guard": guard, "special_time": "reboot"}
-    [job] = old.cron_guarded(**options)["jobs"]
-    process, pid = hold(host, job)
-    launcher = host.read(f"/usr/local/bin/{guard}")
-    modules.cron_guarded(**options)
-    assert host.read(f"/usr/local/bin/{guard}") != launcher
-    assert launch(host, job).returncode == refused and host.read("/shared/pid").strip() == pid
-    assert modules.cron_guarded_info()["jobs"][0]["running"]
-    assert "is running" in modules.refusal("cron_guarded", jobs=[options | {"user": "root"}])
-    if ending == "ran":
-        host.write("/shared/finish", "")
-    else:
-        modules.cron_guarded_control(name="slow", action="stop")
-    assert process.wait(30) == {"ran": 0, "stopped": 143}[ending]
-    [found] = modules.cron_guarded_info()["jobs"]
-    assert (found["running"], found["last_run"]["outcome"]) == (False, ending)
+@each_release
+def test_history_metrics_and_claims_go_on_from_where_they_were(host, earlier, old, modules, tick):
+    def past(modules):
+        keys = ("history", "last_run", "last_success", "last_tick", "skips")
+        return [{key: job[key] for key in keys if key in job} for job in modules.cron_guarded_info()["jobs"]]
+
+    def metrics(*words):
+        series = re.findall(r"^(cronlock_.+) (\S+)$", host.run("cat /var/lib/node/*.prom").stdout, re.M)
+        return {name: value for name, value in series if any(word in name for word in words)}
+
+    def run_at(jobs, minute, code):
+        env = {"CODE": code, **clock_at(tick + 60 * minute + 2)}
+        return [launch(host, job, env=env).returncode for job in jobs]
+
+    # 1.0.0 wrote a fleet job's automatic timeout as a number.
+    jobs = [{"name": "report"}, {"name": "{odd} name", "timeout": "auto", **FLEET}]
+    task = {"jobs": jobs, "job": "exit $CODE", "user": "alice", "metrics_dir": "/var/lib/node"}
+    written = earlier.cron_guarded(**task)["jobs"]
+    assert (run_at(written, 0, 0), run_at(written, 2, 3)) == ([0, 0], [3, 3])
+    before, series = past(old), metrics("_last_", "_skips")
+    assert [[run["outcome"] for run in job["history"]] for job in before] == [["failed", "ran"]] * 2
+
+    applied = modules.cron_guarded(**task)["jobs"]
+    assert differences(before, past(modules)) == {} and differences(series, metrics("cronlock_")) == {}
+    assert run_at(written, 3, 4) == [4, 4]
+    for was, now in zip(before, past(modules), strict=True):
+        assert now["history"][0]["exit_code"] == 4 and differences(was["history"], now["history"][1:]) == {}
+    assert len(metrics("last_success")) == 2 and metrics("last_success").items() <= series.items()
+    assert list(metrics("last_exit_code").values()) == ["4", "4"]
+    assert len(list(host.path("/var/lib/node").glob("*.prom"))) == 2
+    assert [run_at(applied[1:], minute, 0) for minute in (0, 2, 1)] == [[200], [200], [0]]
+
+
+def test_kept_output_is_still_read_and_ping_files_are_still_used(host, earlier, old, modules):
+    def kept(modules):
+        found = modules.cron_guarded_info(output=True)["jobs"]
+        return [[job["last_output"], job["last_failure_output"]] for job in found]
+
+    def run_both(word, code):
+        for job in written:
+            assert launch(host, job, env={"WORD": word, "CODE": code, **BY_HAND}).returncode == code
+
+    pinged = start_monitor(host)
+    url = "http://127.0.0.1:8080"
+    jobs = [
+        {"name": "one url", "output": "keep", "ping": f"{url}/one"},
+        {"name": "two urls", "output": "quiet", "ping": {"success": f"{url}/up", "failure": f"{url}/down"}, **FLEET},
+    ]
+    command = r"[ $CODE = 0 ] || seq 9000; printf '\033\377 '; echo $WORD; exit $CODE"
+    written = earlier.cron_guarded(jobs=jobs, job=command, user="alice", special_time="reboot")["jobs"]
+    run_both("broken", 3)
+    run_both("mended", 0)
+    before = kept(old)
+    assert [(last["text"], failure["cut"]) for last, failure in before] == [("\\x1b\\xff mended\n", True)] * 2
+    wait_for(lambda: len(pinged()) == 6, "the release's pings")
+
+    # The jobs are not applied again, which would write the ping files anew.
+    modules.cronlock_guards()
+    assert differences(before, kept(modules)) == {}
+    run_both("today", 0)
+    for (_, old_failure), (last, failure) in zip(before, kept(modules), strict=True):
+        assert last["text"].endswith(" today\n") and differences(old_failure, failure) == {}
+    assert host.run(["cronctl", "output", "one url", "--failed"], "alice").stdout.endswith("9000\n\\x1b\\xff broken\n")
+    run_both("today", 5)
+    wait_for(lambda: len(pinged()) >= 12, "today's pings")
+    assert sorted(pinged()[6:]) == ["/down", "/one/0", "/one/5", "/one/start", "/one/start", "/up"]
