@@ -9,7 +9,7 @@ from functools import cache
 
 import pytest
 
-from support.release import HOUR, release_modules, share_release, unpack_release
+from support.release import CONFIG, HOUR, release_modules, share_release, unpack_release
 
 
 @pytest.fixture(scope="session")
@@ -32,14 +32,8 @@ def release(unpacked, version, lab):
 @pytest.fixture
 def store(lab):
     store = lab.add_host("store")
-    store.redis = store.start_redis("--requirepass", "hunter2")
+    store.start_redis("--requirepass", "hunter2")
     return store
-
-
-@pytest.fixture
-def config(store):
-    """The options of cronlock_config. With no limit on skew, a launch can be given any time."""
-    return {"settings": {"host": "store", "max_skew": 0, "grace": -1}, "auth": "hunter2", "readers": ["alice"]}
 
 
 @pytest.fixture
@@ -55,8 +49,7 @@ def old(release, host):
 
 
 @pytest.fixture
-def earlier(release, host, config, tick):
-    """The release's modules half a minute before `tick`, on a host that they have given a config."""
-    modules = release_modules(host, at=tick - 30)
-    modules.cronlock_config(**config)
-    return modules
+def earlier(release, host, store, tick):
+    """The release's modules in the minute before `tick`, on a host that has a config."""
+    host.write("/etc/cronlock.conf", CONFIG)
+    return release_modules(host, at=tick - 55)

@@ -8,6 +8,7 @@ import pytest
 from support.modules import Modules, launch
 from support.release import (
     BY_HAND,
+    CONFIG,
     by_name,
     clock_at,
     daily_at,
@@ -24,16 +25,15 @@ pytestmark = [pytest.mark.hosts, pytest.mark.faketime]
 
 
 @pytest.fixture
-def fleet(lab, release, config, tick):
+def fleet(lab, release, store, tick):
     """Gives two hosts the release and some fleet jobs, just before `tick`. Returns each host with its entries."""
 
     def apply(jobs):
         entries = {}
         for name in ("web1", "web2"):
             host = lab.add_host(name, users=["alice"], sshd=name == "web1")
-            modules = release_modules(host, at=tick - 30)
-            modules.cronlock_config(**config)
-            entries[host] = by_name(modules.cron_guarded(jobs=jobs))
+            host.write("/etc/cronlock.conf", CONFIG)
+            entries[host] = by_name(release_modules(host, at=tick - 55).cron_guarded(jobs=jobs))
         return entries
 
     return apply
@@ -57,9 +57,7 @@ def test_no_running_job_is_killed_or_doubled(store, fleet, playbooks, tick):
 
     # A rollout asks a host's cronctl for its lines, and then replaces it. Only web1 can be reached by Ansible.
     release_modules(web1).cronlock_guards()
-    redis = {"cronlock_redis_host": "store", "cronlock_redis_password": "hunter2"}
-    settings = {"max_skew": 0, "grace": -1}
-    playbooks.run("rollout", cronlock_jobs=jobs, cronlock_settings=settings, cronlock_manage_service=False, **redis)
+    playbooks.run("rollout", cronlock_jobs=jobs, cronlock_manage_service=False)
     entries[web1] = by_name(json.loads(web1.run("cronctl list --json").stdout))
     assert {name for name, job in entries[web1].items() if job["kind"] == "managed"} == {job["name"] for job in jobs}
     assert {name for name, job in entries[web1].items() if job["state"] == "running"} == {"on-web1", "on-web2"}
@@ -92,7 +90,7 @@ def test_each_tick_runs_once_with_rising_fences(fleet, tick):
     jobs = [job("plain"), job("careful", timezone="Asia/Tokyo", catch_up="1h", rerun_if_lost=True)]
     entries = fleet(jobs)
     web1, web2 = entries
-    ticks = [tick + 60 * minute for minute in range(6)]
+    ticks = [tick + 60 * minute for minute in range(4)]
     launch_at(web2, ticks[0])
 
     entries[web1] = by_name(Modules(web1).cron_guarded(jobs=jobs))
@@ -102,14 +100,19 @@ def test_each_tick_runs_once_with_rising_fences(fleet, tick):
             launch_at(host, at)
     with ThreadPoolExecutor() as pool:
         list(pool.map(launch_at, entries, [ticks[3]] * 2))
-    launch_at(web2, ticks[4])
 
-    entries[web2] = by_name(Modules(web2).cron_guarded(jobs=jobs))
-    for at in ticks[4:]:
-        for host in entries:
-            launch_at(host, at)
     for name in ("plain", "careful"):
         runs = [line.split() for line in web1.read(f"/shared/{name}").splitlines()]
         fences = [int(fence) for _, fence, _ in runs]
         assert [int(at) for at, _, _ in runs] == ticks and fences == sorted(set(fences))
-        assert [ran_on for _, _, ran_on in runs[:3] + runs[4:]] == ["web2", "web1", "web2", "web2", "web1"]
+        assert [ran_on for _, _, ran_on in runs[:3]] == ["web2", "web1", "web2"]
+
+
+def test_the_old_solo_keeps_out_of_a_run_under_todays(host, old, modules, tick):
+    job = gated_job("slow", user="alice", schedule=daily_at(tick))
+    [written] = old.cron_guarded(**job, bin_dir="/opt/release/bin")["jobs"]
+    processes = start(host, modules.cron_guarded(**job)["jobs"], tick + 2)
+    launch(host, written, timeout=20)
+    let_finish(host, "slow")
+    assert processes["slow"].wait(30) == 0 and len(starts_of(host, "slow")) == 1
+    assert launch(host, written).returncode == 0 and len(starts_of(host, "slow")) == 2

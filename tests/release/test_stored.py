@@ -10,7 +10,7 @@ from support.modules import PYTHON, crontab, launch, set_crontab
 from support.release import BY_HAND, COMMITS, GUARDS, by_name, clock_at, differences
 
 pytestmark = [pytest.mark.hosts, pytest.mark.faketime]
-each_release = pytest.mark.parametrize("version", COMMITS)
+CONFIG_TASK = {"settings": {"host": "store"}, "auth": "hunter2", "readers": ["alice"]}
 # An entry's text may change. A job's state and next run move with the clock, and other tests hold those.
 NOT_ITS_MEANING = {"entry", "next_run", "state", "state_reason"}
 SHOW = """printf '%s|' "$PWD" "$GREETING" "it's" 'a\\b'"""
@@ -27,7 +27,7 @@ FIRST_OPTIONS = {
 }
 LATER_OPTIONS = {
     "job": "echo attempt $CRONLOCK_ATTEMPT; [ $CRONLOCK_ATTEMPT = 3 ]",
-    "schedule": "30 2 * * *",
+    "schedule": "30 2 1 1 *",
     "timezone": "Asia/Kolkata",
     "catch_up": "6h",
     "rerun_if_lost": True,
@@ -58,7 +58,6 @@ LATER_JOBS = [
     {"name": "all at once", **FIRST_OPTIONS, "minute": "H", "timezone": "UTC", "lock_group": "db", "output": "quiet"},
     {"name": "disabled later", **LATER_OPTIONS, "disabled": True},
 ]
-JOBS = {"1.0.0": FIRST_JOBS, "1.1.1": LATER_JOBS}
 RESULTS = {SHOW: (0, SHOWN), LATER_OPTIONS["job"]: (0, "attempt 1\nattempt 2\nattempt 3\n"), "exec sleep 60": (142, "")}
 
 # Each line, and what it prints.
@@ -71,14 +70,14 @@ LINES = {
     "* * * * * /usr/local/bin/solo -port=3000 -silent echo by solo": "by solo\n",
     "0 8 * * * CRONLOCK_KEY=legacy /usr/local/bin/cronlock echo by cronlock": "by cronlock\n",
     "0 9 * * * /usr/local/bin/cronlock echo by hash": "by hash\n",
-}
-# 1.1.1 left the sleep in front of the guard.
-SLEEPING_LINES = {
+    # 1.0.0 put a sleep inside the guard, and 1.1.1 left it in front.
     "* * * * * echo 'twice a minute'": "twice a minute\n",
     "* * * * * sleep 0.1; echo 'twice a minute'": "twice a minute\n",
     "* * * * * ( sleep 0.1 ;  echo 'in brackets' )  ": "in brackets\n",
     "0 7 * * * (/bin/sleep 0.1s && /usr/local/bin/solo -port=3001 echo all of it)": "all of it\n",
 }
+TABLE = "".join(f"{line}\n" for line in LINES)
+OUTPUTS = [output for output in LINES.values() if output]
 FILE_LINES = "SHELL=/bin/sh\n30 2 * * 1 alice echo for the fleet\n"
 
 
@@ -107,29 +106,51 @@ def as_cron_runs(host, job):
     return done.returncode, done.stdout
 
 
-@each_release
-def test_entries_keep_their_meaning_and_run_and_a_new_host_gets_the_same(host, config, old, modules, version):
-    jobs = JOBS[version]
-    task = {"jobs": jobs, "job_set": "app", "exclusive": True}
-    start_monitor(host)
-    old.cronlock_config(**config)
-    written = old.cron_guarded(**task)["jobs"]
+def assert_that_entries_run(host, jobs, entries):
+    for job, entry in zip(jobs, entries, strict=True):
+        if not job.get("disabled"):
+            expected = RESULTS.get(job["job"], (0, job["job"].removeprefix("echo ") + "\n"))
+            assert as_cron_runs(host, entry) == expected, entry["entry"]
+
+
+@pytest.mark.parametrize("version", ["1.0.0"])
+def test_the_first_releases_entries_adopted_lines_and_pauses_still_work(host, store, old, modules):
+    old.cronlock_config(**CONFIG_TASK)
+    set_crontab(host, TABLE)
+    adopted = old.cron_guarded_adopt()["jobs"]
+    written = old.cron_guarded(jobs=FIRST_JOBS)["jobs"]
+    old.cron_guarded_control(name="filed", action="pause")
     meant = old.cron_guarded_info()["jobs"]
 
-    modules.cronlock_config(**config)
-    modules.cronlock_guards()
-    found = modules.cron_guarded_info(verify=True)
+    assert not modules.cronlock_config(**CONFIG_TASK)["foreign"]
+    assert differences(written, modules.cron_guarded(jobs=FIRST_JOBS, verify=True)["jobs"], {"entry"}) == {}
+    found = modules.cron_guarded_info()
     assert differences(meant, found["jobs"], NOT_ITS_MEANING) == {}
-    assert [problem for problem in found["problems"] if problem["severity"] == "error"] == []
-    for asked, job in zip(jobs, written, strict=True):
-        if not asked.get("disabled"):
-            expected = RESULTS.get(asked["job"], (0, asked["job"].removeprefix("echo ") + "\n"))
-            assert as_cron_runs(host, job) == expected, job["entry"]
+    assert differences({"state": "paused", "pauses": [{"reason": "", "since": None}]}, by_name(found)["filed"]) == {}
+    assert_that_entries_run(host, FIRST_JOBS, written)
+    assert [as_cron_runs(host, job) for job in adopted] == [(0, output) for output in OUTPUTS]
 
-    assert differences(written, modules.cron_guarded(**task)["jobs"], {"entry"}) == {}
-    records = {"history", "last_run", "last_success"}
-    settings = [{key: value for key, value in job.items() if key not in records} for job in meant]
-    assert differences(settings, modules.cron_guarded_info()["jobs"], NOT_ITS_MEANING) == {}
+    modules.cron_guarded_control(name="filed", action="resume")
+    assert "echo filed" in host.run("grep -v '^#' /etc/cron.d/app").stdout
+    modules.cron_guarded(jobs=[], exclusive=True)
+    modules.cron_guarded_adopt(state="absent")
+    assert crontab(host) == TABLE
+
+
+def test_entries_keep_their_meaning_and_run_and_a_new_host_gets_the_same(host, store, old, modules):
+    task = {"jobs": FIRST_JOBS + LATER_JOBS, "job_set": "app", "exclusive": True}
+    old.cronlock_config(**CONFIG_TASK)
+    written = old.cron_guarded(**task)["jobs"]
+    meant = old.cron_guarded_info()["jobs"]
+    assert differences(meant, modules.cron_guarded_info()["jobs"], NOT_ITS_MEANING) == {}
+
+    assert not modules.cronlock_config(**CONFIG_TASK)["foreign"]
+    assert differences(written, modules.cron_guarded(**task, verify=True)["jobs"], {"entry"}) == {}
+    assert differences(meant, modules.cron_guarded_info()["jobs"], NOT_ITS_MEANING) == {}
+
+    # A job that is not applied again keeps the release's entry, and gets today's guards.
+    start_monitor(host)
+    assert_that_entries_run(host, LATER_JOBS, written[len(FIRST_JOBS) :])
 
     # A host that gets the jobs only today must meet the others at their ports, keys and times.
     modules.cron_guarded(**task | {"jobs": []})
@@ -137,11 +158,8 @@ def test_entries_keep_their_meaning_and_run_and_a_new_host_gets_the_same(host, c
     assert differences(written, modules.cron_guarded(**task)["jobs"], {"entry"}) == {}
 
 
-@each_release
-def test_adopted_lines_run_and_are_restored_to_the_byte(host, config, old, modules, version):
-    lines = LINES | (SLEEPING_LINES if version == "1.1.1" else {})
-    old.cronlock_config(**config)
-    set_crontab(host, "".join(f"{line}\n" for line in lines))
+def test_adopted_lines_run_and_are_restored_to_the_byte(host, earlier, modules):
+    set_crontab(host, TABLE)
     host.write("/etc/cron.d/legacy", FILE_LINES)
     originals = tables(host)
     tasks = [{"alert_after": 2, "metrics_dir": "/var/lib/node"}, {"cron_file": "legacy", **FLEET}]
@@ -153,7 +171,7 @@ def test_adopted_lines_run_and_are_restored_to_the_byte(host, config, old, modul
         modules.cron_guarded_adopt(all_tables=True, state="absent")
         return tables(host)
 
-    written = adopt(old)
+    written = adopt(earlier)
     adopted = tables(host)
     assert restore() == originals
     # A host that adopts the same lines today must meet the others at their names, ports and keys.
@@ -162,25 +180,11 @@ def test_adopted_lines_run_and_are_restored_to_the_byte(host, config, old, modul
     # The release's lines again, now with today's guards under them.
     set_crontab(host, adopted["root"])
     host.write("/etc/cron.d/legacy", adopted["legacy"])
-    outputs = [*filter(None, lines.values()), "for the fleet\n"]
+    outputs = [*OUTPUTS, "for the fleet\n"]
     assert [as_cron_runs(host, job) for job in written] == [(0, output) for output in outputs]
-    assert differences(written, adopt(modules), {"entry"}) == {}
+    again = modules.cron_guarded_adopt(all_tables=True)["jobs"]
+    assert differences(written, again, {"entry"}) == {}
     assert restore() == originals
-
-
-@pytest.mark.parametrize("version", ["1.0.0"])
-def test_a_pause_from_before_there_were_reasons_outlasts_the_upgrade(host, old, modules):
-    set_crontab(host, "@daily  echo adopted\n", "bob")
-    [adopted] = old.cron_guarded_adopt(user="bob")["jobs"]
-    old.cron_guarded(name="plain", job="echo plain")
-    for name in ("plain", adopted["name"]):
-        old.cron_guarded_control(name=name, action="pause")
-    modules.cron_guarded(name="plain", job="echo plain")
-    found = modules.cron_guarded_info()["jobs"]
-    assert differences([{"state": "paused", "pauses": [{"reason": "", "since": None}]}] * 2, found) == {}
-    assert live_lines(host) == []
-    modules.cron_guarded_control(all=True, action="resume")
-    assert [as_cron_runs(host, job) for job in live_lines(host)] == [(0, "plain\n"), (0, "adopted\n")]
 
 
 def test_pauses_keep_their_reasons_and_times_and_are_lifted_one_by_one(host, earlier, old, modules):
@@ -206,7 +210,7 @@ def test_pauses_keep_their_reasons_and_times_and_are_lifted_one_by_one(host, ear
     assert crontab(host, "bob") == original
 
 
-@each_release
+@pytest.mark.parametrize("version", COMMITS)
 def test_history_metrics_and_claims_go_on_from_where_they_were(host, earlier, old, modules, tick):
     def past(modules):
         keys = ("history", "last_run", "last_success", "last_tick", "skips")

@@ -24,14 +24,14 @@ SHOW_TICK = "echo $CRONLOCK_TICK"
 
 
 def begin_proof(host, store, at, *keys):
-    """Have the proof begin at that time. A module begins it by the true clock, whatever its own says."""
+    """Empty Redis, and have the proof begin at that time. A module always begins it by the true clock."""
     redis_cli(store, "flushall")
     host.run(["cronlock", "--prepare", *keys], env=clock_at(at))
 
 
-def ticks_run(host, jobs, at=None):
-    """Launch each entry, by default now. Returns the tick of each job that ran, by its name."""
-    printed = {name: launch(host, job, env=at and clock_at(at)).stdout for name, job in jobs.items()}
+def ticks_run(host, entries, names, at=None):
+    """Launch the named entries, by default now. Returns the tick of each job that ran, by its name."""
+    printed = {name: launch(host, entries[name], env=at and clock_at(at)).stdout for name in names}
     return {name: int(tick) for name, tick in printed.items() if tick}
 
 
@@ -39,43 +39,35 @@ def states(modules):
     return {job["name"]: job["state"] for job in modules.cron_guarded_info()["jobs"]}
 
 
-def test_a_tick_in_a_journal_does_not_run_again(host, store, earlier, modules, tick):
-    jobs = [
-        {"name": "zoned", "schedule": daily_at(tick, 9), "timezone": "Asia/Tokyo"},
-        {"name": "solo", "schedule": daily_at(tick), "catch_up": "6h"},
-        {"name": "fleet", "schedule": daily_at(tick), "catch_up": "6h", "guard": "cronlock"},
-    ]
-    task = {"jobs": jobs, "job": SHOW_TICK, "user": "alice"}
-    written = by_name(earlier.cron_guarded(**task))
-    assert ticks_run(host, written, tick + 2) == dict.fromkeys(written, tick)
-    redis_cli(store, "flushall")  # Now only the host knows.
-
-    applied = by_name(modules.cron_guarded(**task))
-    assert ticks_run(host, written, tick + 9) == ticks_run(host, applied, tick + 9) == ticks_run(host, applied) == {}
-    assert ticks_run(host, applied, tick + DAY + 2) == dict.fromkeys(written, tick + DAY)
-
-
-def test_a_waiting_tick_is_caught_up_once_and_no_other_is(host, store, earlier, old, modules, tick):
+def test_a_waiting_tick_is_caught_up_once_and_no_other_tick_runs(host, store, earlier, old, modules, tick):
     def under_each_guard(name, at):
         return [{"name": f"{name} {guard}", "guard": guard, "schedule": daily_at(at)} for guard in GUARDS]
 
+    zoned = {"name": "ran zoned", "schedule": daily_at(tick, 9), "timezone": "Asia/Tokyo", "catch_up": False}
     applied_again = [
-        *under_each_guard("applied again", tick),
-        *under_each_guard("older than its job", tick - HOUR),
+        *under_each_guard("waits", tick),
+        *under_each_guard("ran", tick),
+        zoned,
+        *under_each_guard("younger than its tick", tick - HOUR),
         {"name": "unproven", "guard": "cronlock", "schedule": daily_at(tick)},
     ]
-    task = {"job": SHOW_TICK, "catch_up": "6h"}
-    written = by_name(earlier.cron_guarded(jobs=[*applied_again, *under_each_guard("left", tick)], **task))
-    proven = [name for name in written if name.endswith("cronlock")]
-    begin_proof(host, store, tick - 2 * HOUR, *proven)
-    waiting = {f"{name} {guard}" for name in ("applied again", "left") for guard in GUARDS}
+    left_alone = under_each_guard("waits in its old entry", tick)
+    task = {"job": SHOW_TICK, "catch_up": "6h", "user": "alice"}
+    written = by_name(earlier.cron_guarded(jobs=applied_again + left_alone, **task))
+    ran = [name for name in written if name.startswith("ran")]
+    waiting = [name for name in written if name.startswith("waits")]
+    assert ticks_run(host, written, ran, tick + 2) == dict.fromkeys(ran, tick)
+    # That also wipes the claim of "ran cronlock", so only the host's journal keeps it from running again.
+    begin_proof(host, store, tick - 2 * HOUR, *(name for name in written if name.endswith("cronlock")))
     before = states(old)
-    assert {name for name, state in before.items() if state == "waiting"} == waiting
+    assert {name for name, state in before.items() if state == "waiting"} == set(waiting)
 
     entries = written | by_name(modules.cron_guarded(jobs=applied_again, **task))
     assert states(modules) == before
-    assert ticks_run(host, entries) == dict.fromkeys(waiting, tick)
-    assert ticks_run(host, entries) == {}
+    assert ticks_run(host, entries, ran, tick + 9) == {}
+    assert ticks_run(host, entries, entries) == dict.fromkeys(waiting, tick)
+    assert ticks_run(host, entries, waiting) == {}
+    assert ticks_run(host, entries, ran, tick + DAY + 2) == dict.fromkeys(ran, tick + DAY)
 
 
 def test_a_lost_run_starts_again_once_if_its_job_asks_for_that(host, store, earlier, modules, tick):
@@ -86,7 +78,7 @@ def test_a_lost_run_starts_again_once_if_its_job_asks_for_that(host, store, earl
     task = {"jobs": [*jobs_of("solo"), *jobs_of("cronlock", lease=8)], "schedule": daily_at(tick), "catch_up": "6h"}
     written = by_name(earlier.cron_guarded(**task))
     keys = ["again-cronlock", "once-cronlock"]
-    begin_proof(host, store, tick - 30, *keys)
+    begin_proof(host, store, tick - 55, *keys)
     start(host, written.values(), tick + 2)
     for name in written:
         guard, watchdog = guard_and_watchdog(host, starts_of(host, name)[0][0])

@@ -25,6 +25,8 @@ ON_HOSTS = "/shared/release"
 HOUR = 3600
 DAY = 24 * HOUR
 GUARDS = ("solo", "cronlock")
+# With no limit on skew, a launch can be given any time. With no grace, only a claim or a holder keeps it out.
+CONFIG = "CRONLOCK_HOST=store\nCRONLOCK_AUTH=hunter2\nCRONLOCK_MAX_SKEW=0\nCRONLOCK_GRACE=-1\n"
 BY_HAND = {"CRONLOCK_NOW": "yes"}
 
 
