@@ -17,7 +17,8 @@
       failed_when: false # The next task reports a host that does not answer.
 
     - name: Turn each host's lines into jobs
-      ops.cronlock.cron_guarded_export_info:
+      ops.cronlock.cronlock_host:
+        step: export
         bin_dir: "{{ cronlock_bin_dir | default(omit, true) }}"
       register: __cronlock_exported
       ignore_unreachable: true

@@ -13,13 +13,19 @@
       ignore_unreachable: true
       failed_when: false # The next task reports a host that does not answer.
 
-    - name: Read the jobs that each host has now
-      ops.cronlock.cronlock_lines_info:
+    - name: Plan the role on each host, and change nothing
+      ops.cronlock.cronlock_host:
+        step: preview
+        state: "{{ cronlock_state | default('present') }}"
+        job_defaults: "{{ cronlock_job_defaults | default({}, true) }}"
+        exclusive: "{{ cronlock_exclusive | default(false) }}"
+        job_set: "{{ cronlock_job_set | default('default') }}"
+        bin_dir: "{{ cronlock_bin_dir | default(omit, true) }}"
       register: __cronlock_before
       ignore_unreachable: true
       failed_when: false
 
-    - name: Compare them with the jobs to come # noqa: run-once[task]
+    - name: Compare the hosts # noqa: run-once[task]
       ops.cronlock.cronlock_preflight:
         registered: __cronlock_before
       run_once: true

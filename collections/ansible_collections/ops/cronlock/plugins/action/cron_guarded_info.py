@@ -8,19 +8,16 @@ import time
 from typing import Any
 
 from ansible import constants
-from ansible.plugins.action.normal import ActionModule as RunModule
 
-from ..plugin_utils._packing import quick_packing
+from ..plugin_utils._runtime import RuntimeAction
 
 
-class ActionModule(RunModule):
-    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+class ActionModule(RuntimeAction):
+    def run_module(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         # The folder has a random name, which every host's task shares for one run.
         folder = constants.DEFAULT_LOCAL_TMP  # type: ignore[attr-defined]
-        self._task.args.setdefault("salt", hashlib.sha256(folder.encode()).hexdigest())
         sent = time.time()
-        with quick_packing():
-            result = dict(super().run(tmp, task_vars))
+        result = super().run_module({"salt": hashlib.sha256(folder.encode()).hexdigest(), **options}, task_vars)
         received = time.time()
         if "host" in result:
             # The module began after it was sent, and ended before its result was received.

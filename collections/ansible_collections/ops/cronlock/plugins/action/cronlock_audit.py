@@ -11,7 +11,7 @@ from typing import Any
 from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._plan.problems import ERROR
+from ..module_utils._refusal import ERROR
 from ..plugin_utils._fleet import page, report, summary
 from ..plugin_utils._fleet.answers import registered_answers, why_too_early
 from ..plugin_utils._fleet.wording import counted

@@ -13,7 +13,7 @@ from ansible.errors import AnsibleActionFail, AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils._refusal import Failure, Refusal
+from ..module_utils._refusal import Problem, Refusal
 from ..plugin_utils._export import folder, summary
 from ..plugin_utils._export.hosts import Host, read_host
 from ..plugin_utils._export.layout import Inventory, can_be_a_folder, files_for
@@ -43,7 +43,7 @@ class ActionModule(ActionBase):
     def _export(self, task_vars: Mapping[str, Any], registered: str, dest: Path) -> dict[str, Any]:
         answers = {name: _answer(name, result) for name, result in registered_results(task_vars, registered).items()}
         hosts = [answer for answer in answers.values() if isinstance(answer, Host)]
-        silent = {name: answer for name, answer in answers.items() if isinstance(answer, Failure)}
+        silent = {name: answer for name, answer in answers.items() if isinstance(answer, Problem)}
         earlier = list(folder.earlier_files(dest, self._load))
         inventory = _inventory(task_vars, hosts).with_lists((file.scope, file.lists) for file in earlier)
         files = files_for(hosts, inventory)
@@ -73,12 +73,12 @@ class ActionModule(ActionBase):
             raise Refusal(f"{path} is not valid YAML, so its jobs are not known: correct it") from error
 
 
-def _answer(host: str, result: Mapping[str, Any]) -> Host | Failure:
+def _answer(host: str, result: Mapping[str, Any]) -> Host | Problem:
     failure = why_unanswered(result)
     if failure:
         return failure
     if not can_be_a_folder(host):
-        return Failure("host_vars cannot have a folder of this name: give the host another, and set ansible_host")
+        return Problem("host_vars cannot have a folder of this name", "give the host another, and set ansible_host")
     return read_host(host, result)
 
 

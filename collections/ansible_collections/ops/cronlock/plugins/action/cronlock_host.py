@@ -5,11 +5,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.plugins.action import ActionBase
+from ansible.errors import AnsibleError
 
 from ..module_utils._refusal import Refusal
 from ..plugin_utils._fleet.job_lists import RoleCall, is_omitted, sets_merging
-from ..plugin_utils._packing import quick_packing
+from ..plugin_utils._runtime import RuntimeAction
 
 PASSWORD_VARIABLES = {"auth": "cronlock_redis_password", "sentinel_auth": "cronlock_redis_sentinel_password"}
 # Under these names, module_defaults reach cron_guarded. The later wins.
@@ -18,23 +18,22 @@ NAMES_OF_CRON_GUARDED = ("group/ops.cronlock.entries", "ops.cronlock.cron_guarde
 SET_BY_THE_ROLE = ("jobs", "job_defaults", "exclusive", "job_set", "check_lock", "verify")
 
 
-class ActionModule(ActionBase):
-    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        variables = task_vars or {}
-        options = self._with_module_defaults(dict(self._task.args))
+class ActionModule(RuntimeAction):
+    def visit(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        if options.get("step") == "export":
+            return super().visit(options, task_vars)
+        options = self._with_module_defaults(options)
         if "jobs" not in options:
-            inventory = variables["hostvars"].raw_get(variables["inventory_hostname"])
-            call = RoleCall(variables, inventory, self._templar.template, sets_merging(self._task))
+            inventory = task_vars["hostvars"].raw_get(task_vars["inventory_hostname"])
+            call = RoleCall(task_vars, inventory, self._templar.template, sets_merging(self._task))
             try:
                 options.update(jobs=call.jobs(), spared=call.names_to_spare() if options.get("exclusive") else [])
-            except Refusal as refusal:
-                return {"failed": True, "msg": str(refusal)}
+            except (AnsibleError, Refusal) as error:
+                return {"failed": True, "msg": str(error)}
         # They are not among the task's arguments, as callbacks see those, and may log them.
         if isinstance(options.get("config"), dict):
-            options["config"] = {**self._passwords(variables), **options["config"]}
-        with quick_packing():
-            return dict(self._execute_module(module_args=options, task_vars=task_vars))
+            options["config"] = {**self._passwords(task_vars), **options["config"]}
+        return super().visit(options, task_vars)
 
     def _passwords(self, variables: dict[str, Any]) -> dict[str, Any]:
         return self._filled_in({option: variables.get(name) for option, name in PASSWORD_VARIABLES.items()})

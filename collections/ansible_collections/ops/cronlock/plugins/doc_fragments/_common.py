@@ -6,7 +6,11 @@ from __future__ import annotations
 
 class ModuleDocFragment:
     DOCUMENTATION = r"""
-options: {}
+options:
+  runtime:
+    description: Leave this out. The action plugin uses it to send the collection's code to a host that lacks it.
+    type: dict
+    version_added: 2.0.0
 requirements:
   - Linux, with Python 3.8 or later
 """

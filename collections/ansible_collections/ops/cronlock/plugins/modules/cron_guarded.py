@@ -356,21 +356,15 @@ backup_files:
   type: dict
 """
 
-from functools import partial
-
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-
 from ..module_utils._python import require_python
 
 
 def main() -> None:
     require_python()
-    from ..module_utils._discreet import DiscreetModule
-    from ..module_utils._plan.listing import JOB_SPEC
-    from ..module_utils._tasks.apply import apply
-    from ..module_utils._tasks.results import run
+    from ..module_utils._core.options import JOB_SPEC
+    from ..module_utils._module import RuntimeModule
 
-    module = DiscreetModule(
+    module = RuntimeModule(
         argument_spec={
             **JOB_SPEC,
             "jobs": {"type": "list", "elements": "raw"},
@@ -384,9 +378,8 @@ def main() -> None:
         required_one_of=[("name", "jobs")],
         mutually_exclusive=[("name", "jobs")],
         required_by={"job_defaults": "jobs"},
-        supports_check_mode=True,
     )
-    run(module, partial(apply, validator=ArgumentSpecValidator))
+    module.carry_out("apply.apply")
 
 
 if __name__ == "__main__":

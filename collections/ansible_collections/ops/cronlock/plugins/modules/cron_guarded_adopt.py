@@ -132,18 +132,14 @@ unreadable:
   version_added: 1.1.0
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._python import require_python
 
 
 def main() -> None:
     require_python()
-    from ..module_utils._tasks.adopt import adopt
-    from ..module_utils._tasks.adopt_host import adopt_host
-    from ..module_utils._tasks.results import run
+    from ..module_utils._module import RuntimeModule
 
-    module = AnsibleModule(
+    module = RuntimeModule(
         argument_spec={
             "user": {"type": "str"},
             "cron_file": {"type": "path"},
@@ -157,9 +153,8 @@ def main() -> None:
             "metrics_dir": {"type": "path"},
             "bin_dir": {"type": "path"},
         },
-        supports_check_mode=True,
     )
-    run(module, adopt_host if module.params["all_tables"] else adopt)
+    module.carry_out("adopt.adopt")
 
 
 if __name__ == "__main__":

@@ -137,17 +137,14 @@ stopped:
   elements: int
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._python import require_python
 
 
 def main() -> None:
     require_python()
-    from ..module_utils._tasks.control import control
-    from ..module_utils._tasks.results import run
+    from ..module_utils._module import RuntimeModule
 
-    module = AnsibleModule(
+    module = RuntimeModule(
         argument_spec={
             "name": {"type": "str"},
             "names": {"type": "list", "elements": "str"},
@@ -160,9 +157,8 @@ def main() -> None:
             "missed": {"type": "bool", "default": False},
             "cron_files": {"type": "list", "elements": "path", "default": []},
         },
-        supports_check_mode=True,
     )
-    run(module, control)
+    module.carry_out("control.control")
 
 
 if __name__ == "__main__":

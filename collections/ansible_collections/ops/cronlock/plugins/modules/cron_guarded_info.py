@@ -232,17 +232,14 @@ host:
       elements: float
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._python import require_python
 
 
 def main() -> None:
     require_python()
-    from ..module_utils._tasks.info import info
-    from ..module_utils._tasks.results import run
+    from ..module_utils._module import RuntimeModule
 
-    module = AnsibleModule(
+    module = RuntimeModule(
         argument_spec={
             "name": {"type": "str"},
             "history": {"type": "int", "default": 10},
@@ -253,9 +250,8 @@ def main() -> None:
             "salt": {"type": "str", "no_log": True},
             "cron_files": {"type": "list", "elements": "path", "default": []},
         },
-        supports_check_mode=True,
     )
-    run(module, info)
+    module.carry_out("info.info")
 
 
 if __name__ == "__main__":

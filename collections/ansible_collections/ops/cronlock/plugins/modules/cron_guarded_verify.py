@@ -43,19 +43,16 @@ problems:
     message: {description: "The job, its file and line, and the fix.", type: str}
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._python import require_python
 
 
 def main() -> None:
     require_python()
-    from ..module_utils._tasks.results import run
-    from ..module_utils._tasks.verify import verify
+    from ..module_utils._module import RuntimeModule
 
     spec = {"cron_files": {"type": "list", "elements": "path", "default": []}}
-    module = AnsibleModule(argument_spec=spec, supports_check_mode=True)
-    run(module, verify)
+    module = RuntimeModule(argument_spec=spec)
+    module.carry_out("verify.verify")
 
 
 if __name__ == "__main__":

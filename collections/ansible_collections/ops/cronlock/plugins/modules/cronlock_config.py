@@ -70,20 +70,14 @@ foreign:
   type: bool
 """
 
-from functools import partial
-
-from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.parsing.convert_bool import boolean
-
 from ..module_utils._python import require_python
 
 
 def main() -> None:
     require_python()
-    from ..module_utils._tasks.config import configure
-    from ..module_utils._tasks.results import run
+    from ..module_utils._module import RuntimeModule
 
-    module = AnsibleModule(
+    module = RuntimeModule(
         argument_spec={
             "path": {"type": "path", "default": "/etc/cronlock.conf"},
             "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
@@ -93,9 +87,8 @@ def main() -> None:
             "readers": {"type": "list", "elements": "str", "default": []},
             "overwrite": {"type": "bool", "default": False},
         },
-        supports_check_mode=True,
     )
-    run(module, partial(configure, boolean=boolean))
+    module.carry_out("config.configure")
 
 
 if __name__ == "__main__":

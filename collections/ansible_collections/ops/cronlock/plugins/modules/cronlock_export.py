@@ -22,7 +22,7 @@ attributes:
     support: full
 options:
   registered:
-    description: The name of the variable in which each host registered M(ops.cronlock.cron_guarded_export_info).
+    description: The name of the variable in which each host registered M(ops.cronlock.cronlock_host).
     type: str
     required: true
   dest:

@@ -53,28 +53,21 @@ venv_in_use: {description: Whether cronlock uses that one., returned: success, t
 config_path: {description: Where cronlock's config file belongs., returned: success, type: str}
 """
 
-from functools import partial
-
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._python import require_python
 
 
 def main() -> None:
     require_python()
-    from ..module_utils._ctl.source import sources
-    from ..module_utils._tasks.guards import manage_guards
-    from ..module_utils._tasks.results import run
+    from ..module_utils._module import RuntimeModule
 
-    module = AnsibleModule(
+    module = RuntimeModule(
         argument_spec={
             "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
             "bin_dir": {"type": "path"},
             "cron_files": {"type": "list", "elements": "path", "default": []},
         },
-        supports_check_mode=True,
     )
-    run(module, partial(manage_guards, cronctl_sources=sources))
+    module.carry_out("guards.manage_guards")
 
 
 if __name__ == "__main__":

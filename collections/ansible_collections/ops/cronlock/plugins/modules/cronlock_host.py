@@ -24,6 +24,15 @@ attributes:
     support: partial
     details: It shows none to the guards or their config.
 options:
+  step:
+    description:
+      - V(role) does the role's work. V(preview) only says what that would do to the host's lines, for a rollout.
+        V(export) only returns the host's lines as jobs, for the playbook C(ops.cronlock.export).
+      - What those two return is for M(ops.cronlock.cronlock_preflight) and M(ops.cronlock.cronlock_export) alone.
+    type: str
+    choices: [role, preview, export]
+    default: role
+    version_added: 2.0.0
   state:
     description: V(absent) removes the jobs, then each guard that no crontab calls, and then the config file.
     type: str
@@ -122,33 +131,28 @@ jobs_changed:
   type: bool
 """
 
-from functools import partial
-
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible.module_utils.parsing.convert_bool import boolean
-
 from ..module_utils._python import require_python
+
+STEPS = {"role": "role.set_up_host", "preview": "role.preview", "export": "export.export"}
 
 
 def main() -> None:
     require_python()
-    from ..module_utils._ctl.source import sources
-    from ..module_utils._discreet import DiscreetModule
-    from ..module_utils._plan.listing import JOB_SPEC
-    from ..module_utils._tasks.results import run
-    from ..module_utils._tasks.role import CRON, REDIS_PY, SERVICE, VENV, Helpers, set_up_host
+    from ..module_utils._core.options import JOB_SPEC
+    from ..module_utils._module import RuntimeModule
 
     config = {
         "path": {"type": "path"},
         "settings": {"type": "dict", "default": {}},
-        # DiscreetModule hides these. With no_log, Ansible would also blot them out of every job's name and command.
+        # RuntimeModule hides these. With no_log, Ansible would also blot them out of every job's name and command.
         "auth": {"type": "str", "no_log": False},
         "sentinel_auth": {"type": "str", "no_log": False},
         "readers": {"type": "list", "elements": "str", "default": []},
         "overwrite": {"type": "bool", "default": False},
     }
-    module = DiscreetModule(
+    module = RuntimeModule(
         argument_spec={
+            "step": {"type": "str", "choices": list(STEPS), "default": "role"},
             "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
             "jobs": {"type": "list", "elements": "raw"},
             "spared": {"type": "list", "elements": "str", "default": []},
@@ -161,13 +165,12 @@ def main() -> None:
             "can_supply": {
                 "type": "list",
                 "elements": "str",
-                "choices": [CRON, SERVICE, REDIS_PY, VENV],
+                "choices": ["cron", "service", "redis_py", "venv"],
                 "default": [],
             },
         },
-        supports_check_mode=True,
     )
-    run(module, partial(set_up_host, helpers=Helpers(ArgumentSpecValidator, boolean, sources)))
+    module.carry_out(STEPS[module.params["step"]])
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ extends_documentation_fragment:
 options:
   registered:
     description:
-      - The name of the variable in which each host registered M(ops.cronlock.cronlock_lines_info) or
+      - The name of the variable in which each host registered M(ops.cronlock.cronlock_host) or
         M(ops.cronlock.cron_guarded_info).
     type: str
     required: true

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .job import CRONLOCK, SOLO, Job
 from .kinds import BadValue, Switch
-from .options import LATER_OPTIONS, OPTIONS
+from .options import OPTIONS
 from .record import TYPE_CHECKING
 from .text import printable
 
@@ -17,9 +17,7 @@ if TYPE_CHECKING:
     Flags = Mapping[str, "str | None"]  # None for a flag that stands alone.
 
 DASHES = {SOLO: "-", CRONLOCK: "--"}
-# The first solo ignores flags that it does not know, but refuses to run without -port. So a line that it would get
-# wrong names its port with this.
-LATER_PORT_FLAG = "lock"
+OTHER_PORT_FLAG = "lock"  # It means what -port does, and makes an unknown flag an error.
 
 
 def split_flags(arguments: list[str]) -> tuple[dict[str, str | None], list[str]]:
@@ -41,8 +39,8 @@ def is_on(flags: Flags, name: str) -> bool:
 
 def job_of(guard: Guard, flags: Flags) -> tuple[Job, list[str]]:
     """The job, and what is wrong with any flags that had to be left out of it. Unknown flags are passed over."""
-    if guard == SOLO and LATER_PORT_FLAG in flags and "port" not in flags:
-        flags = {**flags, "port": flags[LATER_PORT_FLAG]}
+    if guard == SOLO and OTHER_PORT_FLAG in flags and "port" not in flags:
+        flags = {**flags, "port": flags[OTHER_PORT_FLAG]}
     fields: dict[str, Any] = {}
     mistakes = []
     for option in OPTIONS:
@@ -70,8 +68,6 @@ def flags_of(job: Job) -> dict[str, str | None]:
         flags[option.flag] = None if isinstance(option.kind, Switch) else option.kind.to_flag(value)
     if not job.follows_ticks:
         flags.pop("schedule", None)
-    if "port" in flags and any(option.flag in flags for option in LATER_OPTIONS):
-        return {LATER_PORT_FLAG: flags.pop("port"), **flags}
     return flags
 
 

@@ -60,6 +60,16 @@ class Run(Record):
     attempts: int = 1
     note: str = ""  # Why, where the outcome alone does not say.
     job: str = ""  # Its name, in the history of a key, which several jobs may share.
+    output: str | None = None  # The end of what it printed, safe to show, if that was kept and asked for.
+    is_output_cut: bool = False
+
+    @property
+    def duration(self) -> float:
+        return max(self.ended - self.started, 0)
+
+    @property
+    def has_started(self) -> bool:
+        return self.outcome in STARTED_THE_JOB
 
     def line(self) -> str:
         line = (
@@ -73,6 +83,11 @@ class Run(Record):
         if self.note:
             line += f"\tnote={printable(self.note)[:LONGEST_NOTE]}"
         return line + "\n"
+
+
+def vanished_run(host: str, name: str, started: float) -> Run:
+    """Return the record of a run that did not live to write one."""
+    return Run(outcome=LOCK_LOST, exit_code=0, started=started, ended=started, host=host, job=name)
 
 
 def parse(text: str) -> list[Run]:

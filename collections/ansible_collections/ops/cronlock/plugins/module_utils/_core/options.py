@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from .job import CRONLOCK, KEEP, MAIL, QUIET, SOLO
+from .job import CRONLOCK, GUARDS, KEEP, MAIL, QUIET, SOLO
 from .kinds import Choice, Count, Duration, DurationOrAuto, Folder, Key, Kind, Switch, Text
 from .record import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from typing import Any
+
     from .job import Guard
 
 DAY = 86400
 YEAR = 366 * DAY
 HIGHEST_PORT = 65535
+DEFAULT_PORT_RANGE = "62000-64999"
 
 
 class Option:
@@ -36,7 +39,7 @@ class Option:
 
 
 # In the order in which an entry has them. That order is stored in crontabs, so a new option moves no other.
-FIRST_OPTIONS = (
+OPTIONS = (
     Option("port", Count("a port", 1, HIGHEST_PORT, "PORT"), "the lock; 0 runs without one", guard=SOLO),
     Option("key", Key(), "the lock; by default a hash of the command", guard=CRONLOCK),
     Option("schedule", Text("FIELDS"), "the job's cron schedule", in_yaml=False),
@@ -55,9 +58,6 @@ FIRST_OPTIONS = (
     Option("verbose", Switch(), "say what the guard does", in_yaml=False),
     Option("adopted", Switch(), in_yaml=False),
     Option("norecord", Switch(), "write no syslog line, history or metrics", in_yaml=False),
-)
-# The guards of 1.0.0 do not know these, and must refuse a line that has one.
-LATER_OPTIONS = (
     Option("timezone", Text("ZONE"), "run only when the schedule is due in that zone"),
     Option("catch_up", Duration(1, YEAR), "run only when due, and start a tick up to so late"),
     Option("rerun_if_lost", Switch(), "when catching up, start a tick again if its run was lost"),
@@ -69,6 +69,31 @@ LATER_OPTIONS = (
     Option("output", Choice(MAIL, KEEP, QUIET), "keep the end of the output; quiet shows it only on failure"),
     Option("ping", Switch(), "tell the monitor in the job's .ping file how runs go", in_yaml=False),
 )
-OPTIONS = (*FIRST_OPTIONS, *LATER_OPTIONS)
 OPTION_NAMED = {option.name: option for option in OPTIONS}
 YAML_OPTIONS = tuple(option for option in OPTIONS if option.in_yaml)
+
+# The argument spec of one job: where its entry goes, what it runs and when, and then the table's options.
+JOB_SPEC: dict[str, dict[str, Any]] = {
+    "name": {"type": "str"},
+    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    "user": {"type": "str"},
+    "cron_file": {"type": "path"},
+    "disabled": {"type": "bool", "default": False},
+    "backup": {"type": "bool", "default": False},
+    "replaces": {"type": "raw"},
+    "env": {"type": "bool", "default": False},
+    "job": {"type": "str", "aliases": ["value"]},
+    "job_env": {"type": "dict"},
+    "needs_env": {"type": "raw"},
+    "minute": {"type": "raw"},
+    "hour": {"type": "raw"},
+    "day": {"type": "raw", "aliases": ["dom"]},
+    "month": {"type": "raw"},
+    "weekday": {"type": "raw", "aliases": ["dow"]},
+    "special_time": {"type": "str"},
+    "schedule": {"type": "str"},
+    "guard": {"type": "str", "choices": list(GUARDS), "default": SOLO},
+    "port_range": {"type": "raw", "default": DEFAULT_PORT_RANGE},
+    "ping": {"type": "raw", "no_log": True},
+    **{option.name: option.kind.argument_spec() for option in YAML_OPTIONS},
+}

@@ -4,6 +4,11 @@ from __future__ import annotations
 
 import time
 
+from .record import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
 LATEST_TIME = 1e11  # Later epochs are damage, and more than the C library can write.
 
 
@@ -43,3 +48,26 @@ def parse_switch(text: str) -> bool | None:
     if word in ("yes", "true", "on", "1"):
         return True
     return False if word in ("", "no", "false", "off", "0") else None
+
+
+def aligned(rows: Sequence[Sequence[str]], paint: Callable[[int, int, str], str] | None = None) -> list[str]:
+    """Return the lines of a table. `paint` may colour a cell, given its row, its column and its text."""
+    widths = [max(map(_width, column)) for column in zip(*rows)]
+    lines = []
+    for row_number, row in enumerate(rows):
+        cells = []
+        for column, text in enumerate(row):
+            painted = paint(row_number, column, text) if paint else text
+            cells.append(painted + " " * (widths[column] - _width(text)))
+        lines.append("  ".join(cells).rstrip(" "))
+    return lines
+
+
+def _width(text: str) -> int:
+    """Return how many of a terminal's columns the text takes."""
+    if text.isascii():
+        return len(text)
+    import unicodedata
+
+    spacing = [char for char in text if not unicodedata.combining(char)]
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from .._core.flags import LATER_PORT_FLAG, job_of, split_flags
+from .._core.flags import OTHER_PORT_FLAG, job_of, split_flags
 from .._core.job import CRONLOCK, SOLO, LockId
 from .._core.keys import default_key
 from .._core.options import HIGHEST_PORT
@@ -16,11 +16,6 @@ from .entry import variables_of
 
 FLOCK = "flock"
 _PROGRAMS = {"solo": SOLO, "solo.pl": SOLO, "cronlock": CRONLOCK, "flock": FLOCK}
-# Words after which another command's name may follow.
-_WRAPPERS = re.compile(
-    r"chronic|chrt|command|cronic|doas|env|exec|ionice|nice|nohup|perl|runuser|setsid|stdbuf|su|sudo|taskset|time"
-    r"|timeout|(ba|da|z)?sh|\$SHELL|if|then|else|elif|do|[{!]"
-)
 # Commands that do none of a job's work, so that it is no fault to leave them outside its lock.
 _HARMLESS = re.compile(r"|cd|test|\[\[?|\.|source|export|umask|sleep|true|:|exit|logger|command|if|fi|done|\}")
 _MOST_WRAPPER_WORDS = 40
@@ -55,7 +50,7 @@ def find_calls(text: str, environment: Mapping[str, str], depth: int = 0) -> lis
     calls: list[Call] = []
     for command in commands:
         name = _name_of(command)
-        if name in _PROGRAMS or _WRAPPERS.fullmatch(name):
+        if shell.leads_to_command(name) or name in ("command", "perl"):
             calls += _calls_in(command, environment, _left_out(command, working), is_quoted=depth > 0)
             for word in command.words:
                 if " " in word.value and word.value != word.raw:
@@ -89,7 +84,7 @@ def _calls_in(
         after = command.words[index + 1 :]
         flags, rest = split_flags([word.value for word in after])
         job = after[len(after) - len(rest) :]
-        if not job or (guard == SOLO and not {"port", LATER_PORT_FLAG, "noport"} & set(flags)):
+        if not job or (guard == SOLO and not {"port", OTHER_PORT_FLAG, "noport"} & set(flags)):
             continue
         assignments = [word for word in before if word.is_assignment() and word.raw.startswith("CRONLOCK_")]
         lock = None

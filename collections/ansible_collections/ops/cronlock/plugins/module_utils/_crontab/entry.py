@@ -29,9 +29,6 @@ def render_call(job: Job) -> str:
     flags = flags_of(job)
     with_values = [f"{name}={shell.quote(value)}" for name, value in flags.items() if value is not None]
     switches = [name for name, value in flags.items() if value is None]
-    if job.guard == SOLO:
-        # Released entries have solo's schedule after its other values.
-        with_values.sort(key=lambda flag: flag.startswith("schedule="))
     words = [*_assignments(job.settings), EXEC, shell.quote(job.program)]
     words += [DASHES[job.guard] + flag for flag in with_values + switches]
     words.append("-silent" if job.guard == SOLO else "--")

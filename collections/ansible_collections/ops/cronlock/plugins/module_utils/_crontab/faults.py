@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from .._core.schedule import FIELDS, REBOOT, BackwardRange, Field, Schedule, ScheduleError
-from .._refusal import Failure
+from .._refusal import Problem
 from .dialect import BUSYBOX, CRONIE, DEBIAN, Dialect
 from .table import ASSIGNMENT, Row, Table
 
@@ -37,16 +37,18 @@ def faults_of(table: Table, known_users: Collection[str]) -> Iterator[Fault]:
             yield Fault(index, "the last line has no newline: add one")
 
 
-def why_dropped(table: Table, faults: list[Fault]) -> Failure | None:
+def why_dropped(table: Table, faults: list[Fault]) -> Problem | None:
     """Why cron runs nothing in the table, if that is so."""
     if table.is_too_long:
-        return Failure(f"{table.dialect.name} ignores a table of more than {table.dialect.most_lines} lines: split it")
+        return Problem(
+            f"{table.dialect.name} ignores a table of more than {table.dialect.most_lines} lines", "split it"
+        )
     if table.dropped or not table.dialect.is_a(DEBIAN):
         return table.dropped
     for fault in faults:
         if fault.rejected:
             cause = f"in line {fault.line_index + 1} {fault.message}"
-            return Failure(f"{DEBIAN.name} ignores a whole file for one bad line, and {cause}")
+            return Problem(f"{DEBIAN.name} ignores a whole file for one bad line, and {cause}")
     return None
 
 

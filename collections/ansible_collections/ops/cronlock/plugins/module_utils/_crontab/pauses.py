@@ -7,10 +7,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
-from .._core.secrets import redacted
-from .._core.text import duration, parse_number, printable
+from .._core.status import Pause
+from .._core.text import parse_number, printable
 from .._refusal import Refusal
 
 LONGEST_REASON = 200
@@ -18,24 +17,6 @@ PAUSES = r"(?:#PAUSED (?:\[[^\]]*\] )?)+"
 _PAUSE = re.compile(r"#PAUSED (?:\[(?P<since>[^\] ]*) ?(?P<reason>[^\]]*)\] )?")
 # So that a reason cannot end its brackets, these are written as in a URL.
 _ESCAPES = str.maketrans({"%": "%25", "]": "%5D"})
-
-
-@dataclass(frozen=True)
-class Pause:
-    reason: str  # Empty if none was given.
-    since: float | None
-    text: str  # As it stands in the line.
-
-    def is_for(self, reason: str) -> bool:
-        return self.reason.casefold() == reason.casefold()
-
-    @property
-    def shown_reason(self) -> str:
-        return redacted(printable(self.reason))
-
-    def describe(self, now: float) -> str:
-        age = "an unknown time" if self.since is None else duration(max(now - self.since, 0))
-        return f"for {age} ({self.shown_reason or 'no reason given'})"
 
 
 def new_pause(reason: str, now: float) -> Pause:
@@ -72,11 +53,6 @@ def one_for_each_reason(pauses: Iterable[Pause]) -> list[Pause]:
         if not any(earlier.is_for(pause.reason) for earlier in kept):
             kept.append(pause)
     return kept
-
-
-def describe_pauses(pauses: Iterable[Pause], now: float) -> str:
-    """As in "paused for 3 d (broken) and for 2 min (deploy)"."""
-    return "paused " + " and ".join(pause.describe(now) for pause in pauses)
 
 
 def _unescaped(text: str) -> str:

@@ -9,6 +9,18 @@ from dataclasses import dataclass, field
 # How many shells within shells, as in `sh -c "su app -c 'job'"`, are followed.
 DEEPEST_QUOTING = 3
 
+SHELLS = ("sh", "bash", "dash", "ash", "zsh", "ksh", "$SHELL")
+KEYWORDS = ("if", "then", "else", "elif", "do", "{", "!")  # A command follows each.
+# Programs that start another, each with the words that may stand before that one's name. None if they are many.
+WRAPPERS: dict[str, re.Pattern[str] | None] = {
+    **dict.fromkeys(("nice", "ionice", "timeout"), re.compile(r"-[cnk]|-?[cnk]?-?\d[\d.]*[smhd]?")),
+    **dict.fromkeys(("env", "exec", "time", "nohup", "setsid", "chronic", "cronic"), re.compile(r"\w+=.*")),
+    "flock": re.compile(r"-[nxsw]+|--nonblock|\d+"),
+    **dict.fromkeys(
+        ("chrt", "taskset", "stdbuf", "sudo", "su", "runuser", "doas", "bundle", "poetry", "pipenv", "npx")
+    ),
+    **dict.fromkeys(("solo", "solo.pl", "cronlock")),
+}
 _SUBSTITUTION = r"\$\((?:[^()]|\([^()]*\))*\)|`[^`]*`"
 _TOKEN = re.compile(
     r"(?P<comment>#.*)"
@@ -105,3 +117,8 @@ def sends_to_background(text: str, depth: int = 0) -> bool:
         return False
     pairs = (pair for command in commands(text) for pair in zip(command.words, command.words[1:]))
     return any(sends_to_background(word.value, depth + 1) for flag, word in pairs if _INLINE.fullmatch(flag.raw))
+
+
+def leads_to_command(name: str) -> bool:
+    """Whether another command's name may follow that word."""
+    return name in WRAPPERS or name in SHELLS or name in KEYWORDS

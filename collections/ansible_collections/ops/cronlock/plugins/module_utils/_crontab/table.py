@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from .._core.flags import job_of
 from .._core.job import DEFAULT_ALERT_AFTER, Job, LockId
-from .._refusal import Failure
+from .._core.status import Pause
+from .._refusal import Problem
 from .calls import Call, find_calls
 from .delays import Delay, split_delay_of_guard
 from .dialect import BUSYBOX, CRONIE, Dialect
 from .entry import parse
-from .pauses import PAUSES, Pause, parse_pauses, render_pauses
+from .pauses import PAUSES, parse_pauses, render_pauses
 
 MARKER = "#Ansible: "
 DISABLED = "#"
@@ -211,7 +212,7 @@ class Table:
     text: str
     dialect: Dialect
     exists: bool = True
-    dropped: Failure | None = None  # Why cron does not load the file, whatever it holds.
+    dropped: Problem | None = None  # Why cron does not load the file, whatever it holds.
     is_stray: bool = False  # A copy or leftover, such as `jobs.dpkg-old`: changed only by a task that names it.
 
     @property

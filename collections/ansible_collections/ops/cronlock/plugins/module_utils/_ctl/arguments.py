@@ -14,8 +14,6 @@ from .._core.options import YEAR
 from .._guard.base import VERSION
 from .screen import visible
 
-# For the collection's own use, between a controller and a cronctl of one edition.
-LINES_FLAG = "--lines-for-a-rollout"
 _DESCRIPTION = "See and control this host's guarded cron jobs. Root sees every job, and a user their own."
 _EXIT_CODES = """\
 exit codes:

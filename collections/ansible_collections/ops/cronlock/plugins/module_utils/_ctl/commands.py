@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from dataclasses import replace
 from functools import cached_property
 
 from .._core import history
 from .._core.text import duration
 from .._crontab.table import Row, cron_file_place
+from .._host import by_hand
 from .._host.crontabs import Crontabs
-from .._refusal import Refusal
+from .._refusal import Problem, Refusal
 from .._tasks import run_now
 from .._tasks.choice import Choice
-from .._tasks.job_results import report_result
 from .._tasks.pause import Outcome, pause, resume
-from .._tasks.results import Result
+from .._tasks.report import with_outputs
 from .._tasks.stop import stop
 from .._tasks.verify import verdict
 from .._tasks.wait import wait_for_runs, why_wait_failed
 from . import views
 from .host_jobs import HostJobs
 from .kept_output import show_output
-from .live_run import run_live
 from .screen import Screen, Style
-from .wording import for_command_line
 
 DONE = 0
 FAILED = 1
@@ -49,9 +48,9 @@ class Commands:
         return commands[self._options.command]()
 
     def _list(self) -> int:
-        jobs = self._jobs.reports_on(self._jobs.guarded(), history.parse_latest)
+        jobs = self._jobs.statuses_of(self._jobs.guarded(), history.parse_latest)
         if self._options.json:
-            self._screen.json({"jobs": [report_result(job, history_length=0) for job in jobs]})
+            self._screen.json({"jobs": [replace(job, runs=()).to_dict() for job in jobs]})
             return DONE
         if jobs:
             views.show_list(self._screen, jobs)
@@ -63,30 +62,32 @@ class Commands:
         return DONE
 
     def _show(self) -> int:
-        [job] = self._jobs.reports_on([self._jobs.the_one_named(self._options.name)])
+        [job] = self._jobs.statuses_of([self._jobs.the_one_named(self._options.name)])
         if self._options.json:
-            self._screen.json(report_result(job, history.LENGTH))
+            self._screen.json(replace(job, runs=job.runs[-history.LENGTH :]).to_dict())
         else:
             views.show_job(self._screen, job)
         return DONE
 
     def _output(self) -> int:
-        [job] = self._jobs.reports_on([self._jobs.the_one_named(self._options.name)])
-        show_output(job, self._options.failed, self._screen, self._errors)
+        row = self._jobs.the_one_named(self._options.name)
+        [job] = self._jobs.statuses_of([row])
+        show_output(with_outputs(job, row), self._options.failed, self._screen, self._errors)
         return DONE
 
     def _run(self) -> int:
         row = self._jobs.the_one_named(self._options.name)
         _require_entry(row)
-        self._heed(run_now.run([row], self._jobs.tables, self._options.missed, check_mode=True))
-        return run_live(row, self._options.missed, self._screen, self._errors)
+        run = run_now.prepare_run([row], self._jobs.tables, self._options.missed)
+        self._warn(*run.warnings)
+        return by_hand.launch(row, run.settings, self._screen.stream(), self._errors.stream())
 
     def _stop(self) -> int:
         row = self._jobs.the_one_named(self._options.name)
         _require_entry(row)
-        result = stop([row], self._jobs.tables, check_mode=False)
-        self._heed(result)
-        self._screen.line(f"Stopped {row.name}." if result["changed"] else f"{row.name} is not running on this host.")
+        stopped = stop([row], self._jobs.tables, check_mode=False)
+        self._warn(*stopped.warnings)
+        self._screen.line(f"Stopped {row.name}." if stopped.pids else f"{row.name} is not running on this host.")
         return DONE
 
     def _pause(self) -> int:
@@ -94,12 +95,12 @@ class Commands:
         views.show_paused(self._screen, outcome)
         self._remark_on(outcome)
         seconds = self._options.wait
-        if seconds is None:
-            return DONE
+        if seconds is None or outcome.out_of_reach:
+            return FAILED if outcome.out_of_reach else DONE
         self._errors.line(f"Waiting up to {duration(seconds)} for their runs to end.")
         unfinished = wait_for_runs(outcome.rows, outcome.tables, seconds)
         if unfinished:
-            self._errors.text(f"cronctl: {for_command_line(why_wait_failed(unfinished, seconds))}\n")
+            self._errors.text(f"cronctl: {why_wait_failed(unfinished, seconds).at_prompt}\n")
             return FAILED
         self._screen.line("None of them is running.", Style.GREEN)
         return DONE
@@ -108,21 +109,20 @@ class Commands:
         outcome = resume(self._choice(), self._options.reason, self._options.cron_files)
         views.show_resumed(self._screen, outcome)
         self._remark_on(outcome)
-        return DONE
+        return FAILED if outcome.out_of_reach else DONE
 
     def _verify(self) -> int:
         result = verdict(Crontabs(), [cron_file_place(name) for name in self._options.cron_files])
         if self._options.json:
-            self._screen.json(result)
+            self._screen.json(result.to_dict())
         else:
             views.show_verdict(self._screen, result)
-        return FAILED if result["failed"] else DONE
+        return FAILED if result.errors else DONE
 
     @cached_property
     def _jobs(self) -> HostJobs:
         jobs = HostJobs(self._options.user, self._options.cron_files)
-        for reason in jobs.unreadable:
-            self._warn(reason)
+        self._warn(*jobs.unreadable)
         return jobs
 
     def _choice(self) -> Choice:
@@ -138,17 +138,14 @@ class Commands:
     def _remark_on(self, outcome: Outcome) -> None:
         if not outcome.rows:
             self._errors.line(f"{self._jobs.user or 'This host'} has no managed or adopted jobs.")
-        self._heed({"warnings": outcome.warnings, "failed": bool(outcome.failure), "msg": outcome.failure})
+        self._warn(*outcome.warnings)
+        for problem in outcome.out_of_reach:
+            self._errors.line(f"cronctl: {problem.at_prompt}")
 
-    def _heed(self, result: Result) -> None:
-        """Shows a task's warnings, and raises if it failed."""
-        for warning in result.get("warnings", ()):
-            self._warn(warning)
-        if result.get("failed"):
-            raise Refusal(result["msg"])
-
-    def _warn(self, warning: str) -> None:
-        self._errors.line(f"cronctl: warning: {for_command_line(warning)}", Style.YELLOW)
+    def _warn(self, *warnings: str | Problem) -> None:
+        for warning in warnings:
+            text = warning.at_prompt if isinstance(warning, Problem) else warning
+            self._errors.line(f"cronctl: warning: {text}", Style.YELLOW)
 
 
 def _require_entry(row: Row) -> None:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import difflib
 import os
-import time
 from collections.abc import Iterable, Sequence
 
 from .._core import history
+from .._core.status import JobStatus
 from .._crontab.table import Row, cron_file_place, rows_in
 from .._host import users
 from .._host.crontabs import Crontabs
 from .._plan.matching import set_of
 from .._refusal import Refusal, shown
-from .._tasks.report import JobReport, report_on
+from .._tasks.report import Survey
 from .impatient_probe import ImpatientProbe
 
 
@@ -38,9 +38,9 @@ class HostJobs:
 
     def named(self, name: str) -> list[Row]:
         """At least one line, and all of one user."""
-        rows = [row for row in self.guarded() if name_of(row) == name]
+        rows = [row for row in self.guarded() if _name_of(row) == name]
         if not rows:
-            raise self._not_found("job", name, map(name_of, self.guarded()))
+            raise self._not_found("job", name, map(_name_of, self.guarded()))
         owners = sorted({row.user for row in rows})
         if len(owners) > 1:
             raise Refusal(f"{' and '.join(owners)} each have a job {shown(name)}: choose with --user")
@@ -57,17 +57,12 @@ class HostJobs:
         if job_set not in sets:
             raise self._not_found("job in the set", job_set, filter(None, sets))
 
-    def reports_on(self, rows: Sequence[Row], parse_history: history.Parser = history.parse) -> list[JobReport]:
-        """On guarded lines, in the order of their names."""
+    def statuses_of(self, rows: Sequence[Row], parse_history: history.Parser = history.parse) -> list[JobStatus]:
+        """Report on guarded lines, in the order of their names."""
         probe = ImpatientProbe()
         probe.ask_redis(rows)
-        only_name = rows[0].name if len(rows) == 1 else None
-        report = report_on(
-            self.tables, probe, time.time(), name=only_name, ask_redis=False, parse_history=parse_history
-        )
-        wanted = set(rows)
-        jobs = [job for job in report.jobs if job.plan.row in wanted]
-        return sorted(jobs, key=lambda job: (name_of(job.plan.row).casefold(), job.plan.row.user))
+        survey = Survey(self.tables, probe, parse_history)
+        return [survey.status_of(row) for row in sorted(rows, key=lambda row: (_name_of(row).casefold(), row.user))]
 
     def _is_visible(self, row: Row) -> bool:
         return self.user in (None, row.user) and (row.is_enabled or row.entry is not None)
@@ -83,7 +78,7 @@ class HostJobs:
         return NoSuchJob(f"{self.user or 'this host'} has no {what} {shown(name)}: {advice}")
 
 
-def name_of(row: Row) -> str:
+def _name_of(row: Row) -> str:
     """A hand-written line may have no name, and then goes by its port or key."""
     return row.name or row.locks[0].id
 

@@ -9,12 +9,12 @@ from .._crontab.table import Row
 from .._host import fleet
 from .._host.caller import by_caller, is_fleet_job
 from .._host.probe import Probe
-from .._refusal import Failure
+from .._refusal import Problem
 
 _USUAL_TIME = 1.0
 _TIME_FOR_ONE_KEY = 2.0
 _MOST_AT_ONCE = 64
-_NO_ANSWER = fleet.RedisAnswer("", Failure(f"Redis did not answer within {_USUAL_TIME + _TIME_FOR_ONE_KEY:.0f} s"))
+_NO_ANSWER = fleet.RedisAnswer("", Problem(f"Redis did not answer within {_USUAL_TIME + _TIME_FOR_ONE_KEY:.0f} s"))
 
 
 class ImpatientProbe(Probe):

@@ -8,47 +8,45 @@ from typing import Final
 
 from .._core import history
 from .._core.job import MAIL
-from .._host import outputs
+from .._core.status import JobStatus, State
 from .._refusal import Refusal, shown
-from .._tasks.report import JobReport
-from .host_jobs import name_of
 from .screen import Screen, Style
-from .wording import relative, result_of
+from .wording import name_of, relative, result_of
 
 _FAILURES: Final = (history.FAILED, history.TIMED_OUT, history.STOPPED, history.LOCK_LOST)
 _SAME_RUN_WITHIN = 2  # Redis times a run by its own clock.
 
 
-def show_output(job: JobReport, only_failure: bool, screen: Screen, remarks: Screen) -> None:
-    kept = outputs.last_failure(job.plan.row) if only_failure else outputs.last_output(job.plan.row)
+def show_output(job: JobStatus, only_failure: bool, screen: Screen, remarks: Screen) -> None:
+    kept = job.last_failure_output if only_failure else job.last_output
     noun = "failure" if only_failure else "run"
-    latest = history.latest(job.runs, _FAILURES if only_failure else history.STARTED_THE_JOB)
+    latest = history.latest(list(job.runs), _FAILURES if only_failure else history.STARTED_THE_JOB)
     if kept is None:
         raise Refusal(_why_none_is_kept(job, latest, noun))
-    remarks.line(f"{name_of(job.plan.row)}: {_described(kept.run)}", Style.BOLD)
-    if kept.is_cut:
+    remarks.line(f"{name_of(job)}: {_described(kept)}", Style.BOLD)
+    if kept.is_output_cut:
         remarks.line("(Only the end is kept.)")
-    if kept.text:
-        screen.text(kept.text if kept.text.endswith("\n") else f"{kept.text}\n")
+    if kept.output:
+        screen.text(kept.output if kept.output.endswith("\n") else f"{kept.output}\n")
     else:
         remarks.line("(It printed nothing.)")
-    if latest and _is_later(latest, kept.run):
+    if latest and _is_later(latest, kept):
         advice = _where_to_look(latest) or "its output was not kept"
         remarks.line(f"That is not its last {noun}, which {_described(latest)}: {advice}", Style.YELLOW)
-    elif job.redis and job.facts.why_unknown:
-        remarks.line(f"Another host may have a later {noun}: {job.facts.why_unknown}", Style.YELLOW)
+    elif job.redis_error:
+        remarks.line(f"Another host may have a later {noun}: {job.redis_error}", Style.YELLOW)
 
 
-def _why_none_is_kept(job: JobReport, latest: history.Run | None, noun: str) -> str:
-    subject = f"job {shown(name_of(job.plan.row))}"
-    if job.facts.job.output == MAIL:
+def _why_none_is_kept(job: JobStatus, latest: history.Run | None, noun: str) -> str:
+    subject = f"job {shown(name_of(job))}"
+    if job.job is None or job.job.output == MAIL:
         last = f" Its last {noun} {_described(latest)}." if latest else ""
         return f"{subject} keeps no output: set `output: keep` or `output: quiet` on it, and apply it again.{last}"
     absent = f"{subject} has no output of a {noun} on this host"
     if latest:
         advice = _where_to_look(latest) or "was that before it had the option `output`?"
         return f"{absent}. Its last {noun} {_described(latest)}: {advice}"
-    return f"{absent}, and {job.facts.why_unknown or f'no {noun} is on record'}"
+    return f"{absent}, and {job.reason}" if job.state is State.UNKNOWN else f"{absent}, and no {noun} is on record"
 
 
 def _is_later(run: history.Run, kept: history.Run) -> bool:

@@ -16,10 +16,6 @@ _NO_SUCH_JOB = 4  # As systemctl's for a unit.
 
 
 def main(argv: Sequence[str]) -> int:
-    if list(argv) == [arguments.LINES_FLAG]:
-        from .lines import print_lines
-
-        return print_lines()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -34,7 +30,6 @@ def _carry_out(options: Namespace) -> int:
     # These take 0.1 s to load, which --help and --version need not wait for.
     from .commands import FAILED, Commands
     from .host_jobs import NoSuchJob
-    from .wording import for_command_line
 
     errors = Screen(sys.stderr)
     try:
@@ -42,7 +37,7 @@ def _carry_out(options: Namespace) -> int:
     except BrokenPipeError:
         raise
     except (Refusal, OSError) as error:
-        errors.line(f"cronctl: {for_command_line(str(error))}")
+        errors.line(f"cronctl: {error.problem.at_prompt if isinstance(error, Refusal) else error}")
         return _NO_SUCH_JOB if isinstance(error, NoSuchJob) else FAILED
 
 

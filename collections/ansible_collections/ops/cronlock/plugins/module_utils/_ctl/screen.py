@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import codecs
+import io
 import json
 import os
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from typing import TextIO
 
-_GAP = "  "
+from .._core.text import aligned
 
 
 class Style(Enum):
@@ -41,19 +43,25 @@ class Screen:
         """What a job printed, which keeps its lines and tabs."""
         self._write(visible(text, keep="\n\t"))
 
+    def stream(self) -> Callable[[bytes], None]:
+        """Return a function that shows a job's output, chunk by chunk."""
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")("replace"), translate=True)
+
+        def show(chunk: bytes) -> None:
+            with suppress(OSError):  # The job goes on when its reader has gone.
+                self.text(decoder.decode(chunk, final=not chunk))
+
+        return show
+
     def table(self, rows: Sequence[Sequence[Cell]]) -> None:
-        safe_rows = [[Cell(visible(cell.text), cell.style) for cell in row] for row in rows]
-        widths = [max(_width(cell.text) for cell in column) for column in zip(*safe_rows)]
-        lines = [_GAP.join(map(self._padded, row, widths)).rstrip(" ") for row in safe_rows]
+        texts = [[visible(cell.text) for cell in row] for row in rows]
+        lines = aligned(texts, lambda row, column, text: self._painted(text, rows[row][column].style))
         self._write("".join(f"{line}\n" for line in lines))
 
     def json(self, value: object) -> None:
         # A crontab may hold bytes that are not UTF-8, which have no place in JSON.
         valid = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
         self._write(json.dumps(valid, indent=2 if self._stream.isatty() else None) + "\n")
-
-    def _padded(self, cell: Cell, width: int) -> str:
-        return self._painted(cell.text, cell.style) + " " * (width - _width(cell.text))
 
     def _painted(self, text: str, style: Style | None) -> str:
         return f"\033[{style.value}m{text}\033[0m" if style and self._has_colour else text
@@ -72,11 +80,3 @@ def visible(text: str, keep: str = "") -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() or char in keep else ascii(char)[1:-1] for char in text)
-
-
-def _width(text: str) -> int:
-    """In the terminal's columns."""
-    if text.isascii():
-        return len(text)
-    spacing = [char for char in text if not unicodedata.combining(char)]
-    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)

@@ -5,37 +5,35 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 
-from .._core import history, states
+from .._core import history
 from .._core.job import Job
 from .._core.options import YAML_OPTIONS
 from .._core.secrets import redacted
-from .._crontab.pauses import describe_pauses
-from .._plan.problems import ERROR
+from .._core.status import JobStatus, State, describe_pauses
+from .._refusal import ERROR
 from .._tasks.pause import Outcome
-from .._tasks.report import JobReport
-from .._tasks.results import Result
-from .host_jobs import name_of
+from .._tasks.verify import Verdict
 from .screen import Cell, Screen, Style, headings
-from .wording import NOTHING, for_command_line, moment, relative, result_of, state_cell, time_taken
+from .wording import NOTHING, moment, name_of, relative, result_of, state_cell, time_taken
 
 # The other columns of the list say all that the reasons for these would.
-_PLAIN_STATES = (states.OK, states.NEVER_RUN, states.FAILING)
+_PLAIN_STATES = (State.OK, State.NEVER_RUN, State.FAILING)
 _LONGEST_NAME_IN_LIST = 60
 
 
-def show_list(screen: Screen, jobs: Sequence[JobReport]) -> None:
+def show_list(screen: Screen, jobs: Sequence[JobStatus]) -> None:
     now = time.time()
     heading = headings("JOB", "USER", "STATE", "LAST RUN", "NEXT RUN", "DETAIL")
     screen.table([heading, *(_list_row(job, now) for job in jobs)])
 
 
-def show_job(screen: Screen, job: JobReport) -> None:
+def show_job(screen: Screen, job: JobStatus) -> None:
     now = time.time()
-    state = state_cell(job.status)
-    screen.line(name_of(job.plan.row), Style.BOLD)
+    state = state_cell(job.state)
+    screen.line(name_of(job), Style.BOLD)
     screen.table(
         [
-            [Cell("  State:"), Cell(f"{state.text}: {for_command_line(job.status.reason)}", state.style)],
+            [Cell("  State:"), Cell(f"{state.text}: {job.reason}", state.style)],
             *([Cell(f"  {label}:"), Cell(text)] for label, text in _facts_about(job, now)),
         ]
     )
@@ -69,52 +67,52 @@ def show_resumed(screen: Screen, outcome: Outcome) -> None:
     screen.table(rows)
 
 
-def show_verdict(screen: Screen, verdict: Result) -> None:
-    for problem in verdict["problems"]:
-        style = Style.RED if problem["severity"] == ERROR else Style.YELLOW
-        screen.table([[Cell(f"{problem['severity']}:".ljust(8), style), Cell(for_command_line(problem["message"]))]])
-    if not verdict["failed"]:
-        screen.line(verdict["msg"], Style.GREEN)
+def show_verdict(screen: Screen, verdict: Verdict) -> None:
+    for problem in verdict.problems:
+        style = Style.RED if problem.severity == ERROR else Style.YELLOW
+        screen.table([[Cell(f"{problem.severity}:".ljust(8), style), Cell(problem.at_prompt)]])
+    if not verdict.errors:
+        screen.line(f"no errors in {verdict.guarded_jobs} guarded jobs", Style.GREEN)
 
 
-def _list_row(job: JobReport, now: float) -> list[Cell]:
-    name = name_of(job.plan.row)
+def _list_row(job: JobStatus, now: float) -> list[Cell]:
+    name = name_of(job)
     if len(name) > _LONGEST_NAME_IN_LIST:  # Else one job would push every line off the screen.
         name = f"{name[:_LONGEST_NAME_IN_LIST]}..."
     last_run = job.last_run
     return [
         Cell(name),
-        Cell(job.plan.row.user),
-        state_cell(job.status),
+        Cell(job.user),
+        state_cell(job.state),
         Cell(relative(last_run.ended, now) if last_run else NOTHING),
-        Cell(relative(job.plan.next_run, now)),
+        Cell(relative(job.next_run, now)),
         Cell(_detail_of(job, last_run)),
     ]
 
 
-def _detail_of(job: JobReport, last_run: history.Run | None) -> str:
-    if job.status.state not in _PLAIN_STATES:
-        return for_command_line(job.status.reason)
+def _detail_of(job: JobStatus, last_run: history.Run | None) -> str:
+    if job.state not in _PLAIN_STATES:
+        return job.reason
     if last_run is None:
         return ""
     return f"took {time_taken(last_run)}" if last_run.outcome == history.RAN else result_of(last_run)
 
 
-def _facts_about(job: JobReport, now: float) -> Iterator[tuple[str, str]]:
-    row = job.plan.row
-    yield "Command", job.plan.command
-    yield "User", row.user
-    yield "Schedule", f"{row.schedule} ({job.plan.zone.name})"
-    yield "Next run", moment(job.plan.next_run, now) if job.plan.next_run else NOTHING
-    yield "Last success", moment(job.last_success.ended, now) if job.last_success else NOTHING
-    lock = f"{row.locks[0].guard}, {row.locks[0]}"
-    yield "Lock", f"{lock}, in Redis at {job.redis.redis}" if job.redis and job.redis.redis else lock
+def _facts_about(job: JobStatus, now: float) -> Iterator[tuple[str, str]]:
+    yield "Command", job.command
+    yield "User", job.user
+    yield "Schedule", f"{job.schedule} ({job.timezone})"
+    yield "Next run", moment(job.next_run, now) if job.next_run else NOTHING
+    yield "Last success", moment(job.last_success, now) if job.last_success else NOTHING
+    lock = f"{job.lock_kind}, {job.lock_name}"
+    yield "Lock", f"{lock}, in Redis at {job.redis}" if job.redis else lock
     if job.holder:
-        yield "Holder", job.holder.description
+        yield "Holder", str(job.holder)
     if job.skips:
         yield "Skipped", f"{job.skips} in a row"
-    yield "Settings", ", ".join(_settings_of(job.facts.job)) or "the defaults"
-    yield "Entry", row.where
+    if job.job:
+        yield "Settings", ", ".join(_settings_of(job.job)) or "the defaults"
+    yield "Entry", f"{job.file} line {job.line}"
 
 
 def _settings_of(job: Job) -> Iterator[str]:

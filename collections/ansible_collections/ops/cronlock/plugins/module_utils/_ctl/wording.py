@@ -4,32 +4,19 @@ from __future__ import annotations
 
 import time
 
-from .._core import history, journal, states
+from .._core import history
+from .._core.status import JobStatus, State
 from .._core.text import LATEST_TIME, duration
 from .._guard import zones
 from .screen import Cell, Style
 
 NOTHING = "-"
-_STYLE_OF_STATE: dict[str, Style] = {
-    states.OK: Style.GREEN,
-    journal.RUNNING: Style.CYAN,
-    states.WAITING: Style.CYAN,
-    states.PAUSED: Style.YELLOW,
-    states.UNKNOWN: Style.YELLOW,
-    states.FAILING: Style.RED,
-    states.STUCK: Style.RED,
-    states.MISSED: Style.RED,
-    states.LOST: Style.RED,
-}
-# The modules' messages advise on a task's options, which are flags here.
-_ADVICE = {
-    "set missed: true, or give run_now -e cronlock_missed=true": "add --missed",
-    ": set become: true": ": use sudo",
-    ": run ops.cronlock.resume when ": ": run `cronctl resume` when ",
-    "end a run with ops.cronlock.stop, or give up with ops.cronlock.resume": (
-        "end a run with `cronctl stop`, or give up with `cronctl resume`"
-    ),
-    ": set user, or ": ": add --user, or ",
+_STYLE_OF_STATE = {
+    State.OK: Style.GREEN,
+    State.RUNNING: Style.CYAN,
+    State.WAITING: Style.CYAN,
+    State.PAUSED: Style.YELLOW,
+    State.UNKNOWN: Style.YELLOW,
 }
 
 
@@ -46,8 +33,13 @@ def moment(epoch: float, now: float) -> str:
     return f"{on_the_clock}, {relative(epoch, now)}"
 
 
-def state_cell(status: states.Status) -> Cell:
-    return Cell(status.state, _STYLE_OF_STATE.get(status.state))
+def name_of(job: JobStatus) -> str:
+    """Return the job's name. A hand-written line may have none, and then goes by its port or key."""
+    return job.name or (job.job.lock.id if job.job else "")
+
+
+def state_cell(state: State) -> Cell:
+    return Cell(state.value, Style.RED if state.is_trouble else _STYLE_OF_STATE.get(state))
 
 
 def result_of(run: history.Run) -> str:
@@ -66,9 +58,3 @@ def time_taken(run: history.Run) -> str:
         return NOTHING
     seconds = max(run.ended - run.started, 0)
     return f"{seconds:.1f} s" if seconds < 10 else duration(seconds)
-
-
-def for_command_line(message: str) -> str:
-    for in_a_task, here in _ADVICE.items():
-        message = message.replace(in_a_task, here)
-    return message

@@ -8,53 +8,23 @@ from .._core import history
 from .._core.errors import GuardError
 from .._core.job import AUTO
 from .._core.journal import RUNNING, WAITING_TO_RETRY
-from .._core.record import TYPE_CHECKING, Record
+from .._core.record import TYPE_CHECKING
 from .._core.text import duration
 from .base import NEVER, clock, on_terminal, pause, say
 from .due import CRON
 from .keeper import Keeper
 from .locks.interface import Denied, Granted, NotDue
 from .process.command import DESCENDANTS, GROUP, LEADER, NOT_EXECUTABLE, TIMED_OUT, Command, Ending
+from .skips import skip
+from .turns import Turn
 
 if TYPE_CHECKING:
-    from .._core.job import Job
-    from .due import Due
-    from .locks.interface import Lock
+    from .context import Context
     from .process.command import Extent, Streams
-    from .reports.reporters import Reporters
-    from .timing import Timing
 
 SHORTEST_RUN = 1.0  # With less time than this, a job would be started only to be killed.
 # These are meant for this guard, not for one that the job starts.
 _NOT_PASSED_ON = (b"CRONLOCK_NOW", b"CRONLOCK_MISSED")
-
-
-class Habits:
-    """What a guard keeps of its original: its exit codes, and when it speaks."""
-
-    timeout_code: int
-    not_run_code: int
-
-    def exit_code_for(self, denied: Denied) -> int:
-        return self.not_run_code
-
-    def explain(self, denied: Denied, was_reported: bool) -> None:
-        """Say why the job did not run, if the caller would want to know."""
-        raise NotImplementedError
-
-
-class Context(Record):
-    """What a guard hands to its launch."""
-
-    job: Job
-    argv: list[str]
-    environment: dict[bytes, bytes]
-    timing: Timing | None
-    due: Due
-    lock: Lock
-    group_lock: Lock | None
-    reporters: Reporters
-    habits: Habits
 
 
 class Launch:
@@ -92,8 +62,6 @@ class Launch:
     def _wait_for_turn(self, granted: Granted) -> Denied | Ending | None:
         if self._context.group_lock is None:
             return None
-        from .turns import Turn  # Few jobs need it.
-
         try:
             return Turn(self._context, self._context.group_lock, self._keeper).wait(granted.attempt)
         except GuardError as error:
@@ -144,8 +112,8 @@ class Launch:
         is_inherited = (job.is_hand_written or job.lock_children) and not job.release_on_exit
         return Command(
             guard=job.guard,
-            argv=self._context.argv,
-            environment=_environment_of_job(self._context.environment, granted, attempt),
+            argv=self._context.setup.argv,
+            environment=_environment_of_job(self._context.setup.environment, granted, attempt),
             directory=job.chdir,
             inherited_fd=granted.fd if is_inherited else None,
             awaited=awaited,
@@ -176,7 +144,7 @@ class Launch:
         return timing.auto_timeout_at(claims_tick)
 
     def _exit_code_of(self, ending: Ending) -> int:
-        return self._context.habits.timeout_code if ending.reason == TIMED_OUT else ending.exit_code
+        return self._context.setup.exit_codes.timeout if ending.reason == TIMED_OUT else ending.exit_code
 
     def _finish(self, ending: Ending) -> int:
         exit_code = self._exit_code_of(ending)
@@ -197,8 +165,8 @@ class Launch:
             f"{self._job.label} did not run: --timeout=auto ends it shortly before its next tick, and no time was left "
             "once it had its lock. Look for a late cron, a slow config file or a slow Redis"
         )
-        self._release_and_report(history.TIMED_OUT, self._context.habits.timeout_code)
-        return self._context.habits.timeout_code
+        self._release_and_report(history.TIMED_OUT, self._context.setup.exit_codes.timeout)
+        return self._context.setup.exit_codes.timeout
 
     def _release_and_report(self, outcome: history.Outcome, exit_code: int) -> history.Run:
         # The run ends here: a release may wait half a minute for Redis.
@@ -212,7 +180,7 @@ class Launch:
         is_by_cron = self._context.due.caller == CRON
         if not is_by_cron or on_terminal():
             say(f"{self._job.label} did not run: {answer.reason}")
-        return 0 if is_by_cron else self._context.habits.not_run_code
+        return 0 if is_by_cron else self._context.setup.exit_codes.not_run
 
     def _give_up(self, denied: Denied) -> int:
         reason = denied.reason()
@@ -220,8 +188,6 @@ class Launch:
         return self._skip(denied.replace(reason=lambda: reason, is_noted=True))
 
     def _skip(self, denied: Denied) -> int:
-        from .skips import skip  # A launch that runs its job does not need it.
-
         return skip(self._context, denied)
 
 

@@ -9,7 +9,7 @@ from .base import on_terminal, say
 from .due import CRON
 
 if TYPE_CHECKING:
-    from .launch import Context
+    from .context import Context
     from .locks.interface import Denied
 
 UNCOUNTED_ALERT_AGE = 3600
@@ -17,11 +17,11 @@ UNCOUNTED_ALERT_AGE = 3600
 
 def skip(context: Context, denied: Denied) -> int:
     """The guard's exit code."""
-    exit_code = context.habits.exit_code_for(denied)
+    exit_code = context.setup.exit_code_for(denied)
     repeated = _earlier_launch_for_this_tick(context) if denied.is_tick_claimed else None
     context.reporters.report(denied.outcome, exit_code, denied.skips, note=denied.reason() if denied.is_noted else "")
     alarm = _alarm(context, denied)
-    context.habits.explain(denied, was_reported=bool(alarm or repeated))
+    context.setup.explain(denied, was_reported=bool(alarm or repeated))
     if alarm:
         say(f"{context.job.label} {alarm}")
     if alarm and denied.outcome == history.SKIPPED:  # Any other outcome has told the monitor already.

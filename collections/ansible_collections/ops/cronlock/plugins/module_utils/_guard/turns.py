@@ -9,8 +9,8 @@ from .due import CRON, Due
 from .locks.interface import Denied, Granted
 
 if TYPE_CHECKING:
+    from .context import Context
     from .keeper import Keeper
-    from .launch import Context
     from .locks.interface import Lock
     from .process.command import Ending
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import time
+from functools import lru_cache
 
 from .._crontab.dialect import CRONIE, DEBIAN, Dialect
 from .._crontab.table import Row
-from .._refusal import Failure
+from .._refusal import Problem
 from . import pam, users
-from .memory import once_per_task
 
 _DAY = 86400
 
 
-def why_cron_refuses(row: Row) -> Failure | None:
+def why_cron_refuses(row: Row) -> Problem | None:
     dialect = row.table.dialect
     account = users.account(row.user)
     if account is None:
@@ -21,8 +21,8 @@ def why_cron_refuses(row: Row) -> Failure | None:
     if dialect.is_a(CRONIE):
         home = row.environment.get("HOME") or account.pw_dir
         if users.can_act_as(row.user) and not _can_enter(row.user, home):
-            return Failure(
-                f"cronie starts no job of {row.user}, who cannot enter the home {home}: create it, or set HOME=/"
+            return Problem(
+                f"cronie starts no job of {row.user}, who cannot enter the home {home}", "create it, or set HOME=/"
             )
         if account.pw_uid == 0 and not row.table.owner:
             return None  # cronie does not ask PAM about root's lines in its own files.
@@ -32,19 +32,19 @@ def why_cron_refuses(row: Row) -> Failure | None:
     verdict = _why_account_is_refused(service, row.user)
     if verdict is None:
         return None
-    return Failure(
-        f"cron starts no job of {row.user}, as PAM refuses the account ({verdict}): look at `chage -l {row.user}`, and "
-        f"at the rules in /etc/pam.d/{service}"
+    return Problem(
+        f"cron starts no job of {row.user}, as PAM refuses the account ({verdict})",
+        f"look at `chage -l {row.user}`, and at the rules in /etc/pam.d/{service}",
     )
 
 
-@once_per_task
+@lru_cache(maxsize=None)
 def _can_enter(user: str, folder: str) -> bool:
     # Only the user can tell: on NFS, root may be the one who is kept out.
     return users.run(["/bin/sh", "-c", 'cd "$0"', folder], user=user).succeeded
 
 
-@once_per_task
+@lru_cache(maxsize=None)
 def _pam_service(dialect: Dialect) -> str | None:
     if not (dialect.is_a(DEBIAN) or dialect.is_a(CRONIE)):
         return None
@@ -55,15 +55,15 @@ def _pam_service(dialect: Dialect) -> str | None:
     return None
 
 
-@once_per_task
-def _why_account_is_refused(service: str, user: str) -> Failure | None:
+@lru_cache(maxsize=None)
+def _why_account_is_refused(service: str, user: str) -> Problem | None:
     try:
         return pam.why_refused(service, user)
     except pam.NoVerdict:
         return _why_expired(user)
 
 
-def _why_expired(user: str) -> Failure | None:
+def _why_expired(user: str) -> Problem | None:
     """Reads the dates in the user's shadow entry as pam_unix does. Python 3.13 has no `spwd`."""
     fields = users.run(["getent", "shadow", "--", user]).stdout.split(":")
     if len(fields) < 8:
@@ -71,7 +71,7 @@ def _why_expired(user: str) -> Failure | None:
     changed_on, longest_age, expires_on = (int(fields[index] or -1) for index in (2, 4, 7))
     today = time.time() // _DAY
     if 0 <= expires_on <= today:
-        return Failure("it has expired")
+        return Problem("it has expired")
     if changed_on == 0 or (changed_on > 0 and 0 <= longest_age < today - changed_on):
-        return Failure("its password has expired")
+        return Problem("its password has expired")
     return None

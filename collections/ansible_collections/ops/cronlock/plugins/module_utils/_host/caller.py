@@ -7,14 +7,14 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from .._core.job import CRONLOCK, SOLO
 from .._core.text import printable
 from .._crontab.table import Row
-from .._refusal import Failure
+from .._refusal import Problem
 from . import launchers, users
-from .memory import once_per_task
 from .records import program_of
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _LONGEST_REASON = 500
 class LockTrial:
     """What came of taking, renewing and releasing a lock in Redis."""
 
-    failure: Failure | None
+    failure: Problem | None
     warnings: tuple[str, ...] = ()
 
 
@@ -39,53 +39,53 @@ class Caller:
     user: str
     variables: Variables
 
-    def why_guard_fails(self, must_name_redis: bool) -> Failure | None:
+    def why_guard_fails(self, must_name_redis: bool) -> Problem | None:
         if not launchers.is_ours(self.program):
             state = "is not the collection's guard" if os.path.exists(self.program) else "is missing"
-            return Failure(f"{self.program} {state}: run the task or role that made the entry again")
+            return Problem(f"{self.program} {state}", "run the task or role that made the entry again")
         if not users.can_act_as(self.user) or self in _proved():
             return None
         if os.path.basename(self.program) == SOLO:
             version = self._ask("-version")
-            if isinstance(version, Failure):
-                return Failure(f"{self.user} cannot run the guard: {version}")
+            if isinstance(version, Problem):
+                return Problem(f"{self.user} cannot run the guard: {version}")
             return self._noted(None)
         settings = self.ask_json("--settings")
-        if isinstance(settings, Failure):
+        if isinstance(settings, Problem):
             return settings
         unnamed = self._noted(_why_unnamed(settings))
         return unnamed if must_name_redis else None
 
     def try_lock(self) -> LockTrial:
         answer = self.ask_json("--check")
-        if isinstance(answer, Failure):
+        if isinstance(answer, Problem):
             return LockTrial(answer)
         return LockTrial(self._noted(_why_unnamed(answer)), tuple(answer.get("warnings", ())))
 
-    def ask_json(self, *flags: str) -> dict[str, Any] | Failure:
+    def ask_json(self, *flags: str) -> dict[str, Any] | Problem:
         output = self._ask("--json", *flags)
-        if isinstance(output, Failure):
+        if isinstance(output, Problem):
             return output
         try:
             # What a config file prints comes before the answer.
             return dict(json.loads(output.splitlines()[-1]))
         except (ValueError, TypeError, IndexError):
-            return Failure(f"{self.program} gave no answer: does its config file exit?")
+            return Problem(f"{self.program} gave no answer", "does its config file exit?")
 
-    def _noted(self, failure: Failure | None) -> Failure | None:
+    def _noted(self, failure: Problem | None) -> Problem | None:
         if failure is None:
             _proved().add(self)
         return failure
 
-    def _ask(self, *flags: str) -> str | Failure:
+    def _ask(self, *flags: str) -> str | Problem:
         done = users.run([self.program, *flags], user=self.user, variables=dict(self.variables))
         if done.succeeded:
             return done.stdout
         reason = done.last_error or f"{self.program} exits {done.exit_code}"
-        return Failure(printable(reason)[:_LONGEST_REASON])
+        return Problem(printable(reason)[:_LONGEST_REASON])
 
 
-@once_per_task
+@lru_cache(maxsize=None)
 def _proved() -> set[Caller]:
     """Those whose guard has worked in this task. Verification need not start it again."""
     return set()
@@ -122,7 +122,7 @@ def _variables_on_line(row: Row) -> Variables:
     return row.calls[0].settings
 
 
-def _why_unnamed(answer: dict[str, Any]) -> Failure | None:
+def _why_unnamed(answer: dict[str, Any]) -> Problem | None:
     """With no Redis named, each host would lock in its own."""
     reason = answer.get("unnamed")
-    return Failure(reason) if reason else None
+    return Problem(reason) if reason else None

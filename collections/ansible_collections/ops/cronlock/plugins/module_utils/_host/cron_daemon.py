@@ -14,9 +14,9 @@ from .._crontab.entry import variables_of
 from .._guard import zones
 from .._guard.base import read_file
 from .._guard.process import processes
+from .._guard.process.guards import owner_of
 from .._guard.process.processes import Process
 from . import files
-from .activity import owner_of
 
 _PID_FILES = ("/run/crond.pid", "/run/cron.pid")
 _START_UP_FILES = ("/etc/default/cron*", "/etc/sysconfig/cron*", "/etc/systemd/system/cron*.service.d/*.conf")

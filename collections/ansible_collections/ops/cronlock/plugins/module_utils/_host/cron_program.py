@@ -6,13 +6,13 @@ import os
 import re
 import shutil
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from .._core.secrets import redacted
 from .._crontab.dialect import BUSYBOX, CRONIE, DEBIAN, Dialect
 from .._crontab.table import Table
-from .._refusal import Failure, Refusal
+from .._refusal import Problem, Refusal
 from . import files, lock, users
-from .memory import once_per_task
 
 # SUSE's, Debian's and Red Hat's. The last is the parent of the others, so it always exists where they do.
 USUAL_SPOOLS = ("/var/spool/cron/tabs", "/var/spool/cron/crontabs", "/var/spool/cron")
@@ -32,19 +32,20 @@ class CronProgram:
     def is_installed(self) -> bool:
         return self.path is not None
 
-    def why_unknown(self) -> Failure | None:
+    def why_unknown(self) -> Problem | None:
         if self.is_known:
             return None
-        return Failure(
+        return Problem(
             f"{self.path} does not belong to Debian cron, cronie or busybox crond, and another cron, such as "
-            "systemd-cron, would run a guarded line wrongly or not at all: install one of those three"
+            "systemd-cron, would run a guarded line wrongly or not at all",
+            "install one of those three",
         )
 
     def serves(self, user: str) -> bool:
         """Whether it lists and stores the user's table. It refuses a deleted user, though their table stays."""
         return self.is_installed and users.user_exists(user) and self.why_barred(user) is None
 
-    def why_barred(self, user: str) -> Failure | None:
+    def why_barred(self, user: str) -> Problem | None:
         """Why it keeps root from that user's table. Debian's alone does, and its cron runs the table all the same."""
         has_this_rule = self.is_installed and self.is_known and self.dialect.is_a(DEBIAN)
         if not has_this_rule or not users.is_root() or user == "root" or not users.user_exists(user):
@@ -52,9 +53,11 @@ class CronProgram:
         refuses = "the crontab command refuses that user's table, even to root"
         allowed = _names_in(ALLOW_FILE)
         if allowed is not None and user not in allowed:
-            return Failure(f"{ALLOW_FILE} does not list {user}, so {refuses}: add the line {user}, ending in a newline")
+            return Problem(
+                f"{ALLOW_FILE} does not list {user}, so {refuses}", f"add the line {user}, ending in a newline"
+            )
         if allowed is None and user in (_names_in(DENY_FILE) or ()):
-            return Failure(f"{DENY_FILE} lists {user}, so {refuses}: remove that line")
+            return Problem(f"{DENY_FILE} lists {user}, so {refuses}", "remove that line")
         return None
 
     def listed(self, table: Table) -> str | None:
@@ -86,7 +89,7 @@ class CronProgram:
         return [program, "-u", table.owner] if users.is_root() else [program]
 
 
-@once_per_task
+@lru_cache(maxsize=None)
 def identify() -> CronProgram:
     path = shutil.which("crontab", path=f"{os.environ.get('PATH', '')}:{users.CRON_PATH}")
     if path is None:
@@ -103,7 +106,7 @@ def identify() -> CronProgram:
     return CronProgram(path, DEBIAN, is_known=False)
 
 
-@once_per_task
+@lru_cache(maxsize=None)
 def _names_in(path: str) -> list[str] | None:
     """The users in cron.allow or cron.deny, or None if there is no such file."""
     text = files.text_or_none(path)

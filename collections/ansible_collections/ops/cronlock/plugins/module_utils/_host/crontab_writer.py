@@ -7,21 +7,21 @@ import tempfile
 from collections.abc import Sequence
 
 from .._crontab.table import CRON_D, Change, Table
-from .._refusal import Failure, Refusal
+from .._refusal import BECOME, Problem, Refusal
 from . import files, users
 from .crontabs import Crontabs
 
 
-def why_unwritable(crontabs: Crontabs, table: Table) -> Failure | None:
+def why_unwritable(crontabs: Crontabs, table: Table) -> Problem | None:
     if table.owner:
         if crontabs.program.is_installed:
             return crontabs.program.why_barred(table.owner)
-        return Failure("cron is not installed, as there is no crontab command: the role installs it")
+        return Problem("cron is not installed, as there is no crontab command", "the role installs it")
     folder = os.path.dirname(os.path.realpath(table.path))
     if not os.path.isdir(folder):
-        return Failure(f"{folder} does not exist: create it, or install cron if it is {CRON_D}")
+        return Problem(f"{folder} does not exist", f"create it, or install cron if it is {CRON_D}")
     if not os.access(folder, os.W_OK):
-        return Failure(f"{users.current_user()} may not write in {folder}: set become: true")
+        return Problem(f"{users.current_user()} may not write in {folder}", BECOME)
     return None
 
 
@@ -56,13 +56,13 @@ def write_all(crontabs: Crontabs, changes: Sequence[Change]) -> None:
         raise Refusal(f"{error}. {outcome}") from error
 
 
-def _undo(crontabs: Crontabs, begun: Sequence[Change]) -> Failure | None:
+def _undo(crontabs: Crontabs, begun: Sequence[Change]) -> Problem | None:
     for change in reversed(begun):
         try:
             if _text_now(crontabs, change.before) != change.before.text:
                 _write(crontabs, change.before)
         except Refusal:
-            return Failure(f"{change.before.label} could not be put back: run the task again to finish")
+            return Problem(f"{change.before.label} could not be put back", "run the task again to finish")
     return None
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from .._crontab.table import CRON_D, SYSTEM_TABLE, Place, Table
 from .._refusal import Refusal
+from .._store.layout import untrusted_part
 from . import cron_daemon, cron_program, file_rules, files, users
 
 _NOT_A_TABLE = re.compile(r"\.|#?tmp\.|cron\.update$")
@@ -94,7 +95,7 @@ class Crontabs:
 
 def _as_stored(table: Table) -> Table:
     """The table with what its file holds, if there is one."""
-    untrusted = files.untrusted_part(table.path) if users.is_root() else None
+    untrusted = untrusted_part(table.path) if users.is_root() else None
     if untrusted:
         raise Refusal(f"cannot read {table.label}: another user controls {untrusted}")
     try:

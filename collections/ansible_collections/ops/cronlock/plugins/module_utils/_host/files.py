@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .._refusal import Refusal
+from .._store.layout import untrusted_part
 from . import acls
 
 LARGEST_FILE = 64 << 20
@@ -29,35 +30,6 @@ def text_or_none(path: str, limit: int = LARGEST_FILE) -> str | None:
         return read_text(path, limit)
     except (OSError, ValueError):
         return None
-
-
-def untrusted_part(path: str, links_left: int = 20) -> str | None:
-    """A folder or link on the way to `path` with which another user could send us elsewhere."""
-    reached = "/"
-    for name in filter(None, path.split("/")):
-        reached = os.path.normpath(os.path.join(reached, name))
-        try:
-            status = os.lstat(reached)
-        except OSError:
-            return None
-        if _is_controlled_by_others(status):
-            return reached
-        if stat.S_ISLNK(status.st_mode):
-            target = os.path.join(os.path.dirname(reached), os.readlink(reached))
-            found = untrusted_part(target, links_left - 1) if links_left else reached
-            if found:
-                return found
-            reached = os.path.realpath(reached)
-    return None
-
-
-def _is_controlled_by_others(status: os.stat_result) -> bool:
-    if stat.S_ISREG(status.st_mode):
-        return False  # A plain file leads nowhere else.
-    if status.st_uid not in (0, os.geteuid()):
-        return True
-    is_open_to_all = bool(status.st_mode & stat.S_IWOTH) and not status.st_mode & stat.S_ISVTX
-    return stat.S_ISDIR(status.st_mode) and is_open_to_all
 
 
 def require_trusted(path: str, option: str) -> None:

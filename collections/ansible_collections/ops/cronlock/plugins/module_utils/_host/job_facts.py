@@ -8,16 +8,16 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from .._core import history
-from .._core.job import Job, LockId
+from .._core.holders import Holder, KeyStatus
+from .._core.job import CRONLOCK, Job, LockId
 from .._core.journal import Journal, OpenRun
-from .._core.states import Facts, Holding, Vanished
+from .._core.states import Facts
+from .._core.status import describe_pauses
 from .._crontab.faults import schedule_of
-from .._crontab.pauses import describe_pauses
 from .._crontab.table import Row
-from .._guard.cli.cronlock_exits import EXIT_ERROR
+from .._guard.exits import EXIT_CODES
 from . import launchers, records, users
 from .caller import is_fleet_job
-from .fleet import KeyStatus
 from .probe import Held, Probe, Unknown
 
 
@@ -64,16 +64,14 @@ class FactFinder:
     def _with_port(self, facts: Facts, row: Row, journal: Journal | None) -> Facts:
         lock = self._probe.state_of(row)
         run = journal.run if journal else None
-        if isinstance(lock, Held) and not self._is_rival(lock.name, facts.job):
-            is_stuck = self._probe.is_stuck(row)
-            holding = Holding(who=lock.holder.description, is_stuck=is_stuck)
-            return facts.replace(holding=holding.replace(phase=run.phase, attempt=run.attempt) if run else holding)
+        if isinstance(lock, Held) and not self._is_rival(lock.holder.name, facts.job):
+            return facts.replace(holder=lock.holder, is_stuck=self._probe.is_stuck(row, lock.holder))
         facts = facts.replace(why_unknown=self._why_unrecorded(row, facts.job))
         if run and _has_vanished(row, run):
-            vanished = Vanished(host=os.uname().nodename, started=run.started)
-            facts = facts.replace(vanished=vanished.replace(may_start_again=run.may_start_again(facts.job)))
+            vanished = history.vanished_run(os.uname().nodename, row.name, run.started)
+            facts = facts.replace(vanished=vanished, may_start_again=run.may_start_again(facts.job))
         elif run:  # It has begun or ended since the first look.
-            return facts.replace(holding=Holding(who="a run that is just starting or ending"))
+            return facts.replace(holder=Holder(unseen="a run that is just starting or ending"))
         if journal and journal.is_about(facts.job):
             facts = facts.replace(claimed=journal.ticks, proof_since=journal.since)
         return facts
@@ -93,21 +91,18 @@ class FactFinder:
             runs=_fleet_history(shared, facts.runs),
             local_runs=facts.runs,
             rival_runs=tuple(run for run in runs if self._is_rival(run.job, facts.job)),
-            claimed=status.ticks,
+            claimed=tuple(status.ticks),
             proof_since=status.proof_since,
         )
-        if status.vanished and not self._is_rival(status.vanished.name, facts.job):
-            vanished = Vanished(host=status.vanished.host, started=status.vanished.started)
-            facts = facts.replace(vanished=vanished.replace(may_start_again=facts.job.rerun_if_lost))
+        if status.vanished and not self._is_rival(status.vanished.job, facts.job):
+            facts = facts.replace(vanished=status.vanished, may_start_again=facts.job.rerun_if_lost)
         if not isinstance(lock, Held):
             return facts
-        is_stuck = self._probe.is_stuck(row)
-        lease = status.holder
-        if lease is None:
-            return facts.replace(holding=Holding(who=lock.holder.command, is_stuck=is_stuck))
-        if self._is_rival(lease.name, facts.job):
-            return facts.replace(rival_runs=(*facts.rival_runs, lease.as_run(self._now)))
-        return facts.replace(holding=lease.as_holding(lock.holder.description).replace(is_stuck=is_stuck))
+        holder = lock.holder
+        if self._is_rival(holder.name, facts.job):
+            so_far = history.vanished_run(holder.host or "", holder.name, self._now - (holder.age or 0))
+            return facts.replace(rival_runs=(*facts.rival_runs, so_far.replace(ended=self._now)))
+        return facts.replace(holder=holder, is_stuck=self._probe.is_stuck(row, holder))
 
     def _why_unrecorded(self, row: Row, job: Job) -> str | None:
         program = records.program_of(row)
@@ -142,7 +137,7 @@ def _records_each_tick(row: Row, runs: tuple[history.Run, ...]) -> bool:
 def _has_vanished(row: Row, run: OpenRun) -> bool:
     """A run is open only while it has its port. So one that is open before and after a look at a free port is lost."""
     lock = Probe().state_on_this_host(row)
-    if isinstance(lock, Held) and lock.name in ("", row.name):
+    if isinstance(lock, Held) and lock.holder.name in ("", row.name):
         return False
     journal = records.journal_of(row)
     return journal is not None and journal.run is not None and journal.run.started == run.started
@@ -157,5 +152,5 @@ def _fleet_history(shared: list[history.Run], local: tuple[history.Run, ...]) ->
 
 
 def _never_reached_redis(run: history.Run) -> bool:
-    could_not_start = run.outcome == history.FAILED and run.exit_code == EXIT_ERROR
+    could_not_start = run.outcome == history.FAILED and run.exit_code == EXIT_CODES[CRONLOCK].cannot_lock
     return could_not_start or run.outcome in (history.REDIS_DOWN, history.MISSED)

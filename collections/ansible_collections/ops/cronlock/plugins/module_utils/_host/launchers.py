@@ -4,50 +4,21 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._core.job import CRONLOCK, GUARDS, SOLO
 from .._guard.base import VERSION
-from . import bundle, files, users
+from .._store.layout import PACKAGE, SYSTEM_BIN, Layout, home_layout
+from . import files, users
 
-SYSTEM_BIN = "/usr/local/bin"
-SYSTEM_STATE = "/var/lib/cronlock"
-PACKAGE = "cronlock_guard"
 CRONCTL = "cronctl"
+PROGRAMS = (*GUARDS, CRONCTL)
 # Orders the guards of one version of the collection. Raise it when they learn a flag, a setting or an outcome.
 REVISION = 3
 # Every checkout, older or newer, must be able to read this line and the signature.
 _EDITION_LINE = re.compile(r"^# Version (\d+)\.(\d+)\.(\d+)\S*, revision (\d+)\.$", re.MULTILINE)
 _SIGNATURE = "# Installed by the Ansible collection ops.cronlock, which will overwrite any change."
 _LONGEST_LAUNCHER = 1 << 16
-
-
-@dataclass(frozen=True)
-class Layout:
-    bin_dir: str
-
-    @property
-    def lib(self) -> str:
-        parent, name = os.path.split(self.bin_dir)
-        return os.path.join(parent, "lib", "cronlock") if name == "bin" else os.path.join(self.bin_dir, ".cronlock")
-
-    @property
-    def state(self) -> str:
-        return SYSTEM_STATE if self.bin_dir == SYSTEM_BIN else f"{self.lib}/state"
-
-    @property
-    def venv(self) -> str:
-        return f"{self.lib}/venv"
-
-    def program(self, guard: str) -> str:
-        return os.path.join(self.bin_dir, guard)
-
-    def replaced_original(self, guard: str) -> str:
-        return f"{self.lib}/{guard}.original"
-
-    def is_writable(self) -> bool:
-        return _can_write_in(self.bin_dir) and _can_write_in(self.lib)
 
 
 class Edition(NamedTuple):
@@ -77,7 +48,7 @@ def layout_for(bin_dir: str | None) -> Layout:
         return Layout(os.path.abspath(bin_dir))
     if users.is_root():
         return Layout(SYSTEM_BIN)
-    own = Layout(os.path.abspath(os.path.expanduser(f"~{users.current_user()}/.local/bin")))
+    own = home_layout()
     has_own_guards = any(is_ours(own.program(guard)) for guard in GUARDS)
     # A user such as www-data cannot write in their own home, and uses root's guards.
     return own if has_own_guards or own.is_writable() else Layout(SYSTEM_BIN)
@@ -91,11 +62,9 @@ def launcher_text(launcher: Launcher, layout: Layout) -> str:
     if launcher.name == CRONCTL:
         module = "_ctl.main"
         arguments = "sys.argv[1:]"
-        finder = ""
     else:
-        module = f"_guard.cli.{launcher.name}"
-        arguments = f"sys.argv[1:], {layout.state!a}"
-        finder = bundle.FINDER.format(guard=launcher.name)
+        module = "_guard.cli.main"
+        arguments = f"{launcher.name!a}, sys.argv[1:], {layout.state!a}"
     # _exit spares the program the interpreter's clean-up.
     return (
         f"#!{launcher.python} {launcher.python_flags}\n"
@@ -104,7 +73,6 @@ def launcher_text(launcher: Launcher, layout: Layout) -> str:
         f"# Compiled for {os.path.realpath(launcher.python)!a}.\n"
         "import posix, sys\n"
         f"sys.path.insert(0, {launcher.code_folder!a})\n"
-        f"{finder}"
         f"from {PACKAGE}.{module} import main\n"
         f"posix._exit(main({arguments}))\n"
     )
@@ -156,10 +124,3 @@ def _edition_in(text: str) -> Edition:
     """The first launchers name none, and are the oldest."""
     found = _EDITION_LINE.search(text)
     return Edition(*map(int, found.groups())) if found else Edition(0, 0, 0, 0)
-
-
-def _can_write_in(folder: str) -> bool:
-    """Whether we can write there, or make it."""
-    while not os.path.lexists(folder):
-        folder = os.path.dirname(folder)
-    return os.access(folder, os.W_OK | os.X_OK)

@@ -7,8 +7,9 @@ from functools import cached_property
 
 from .._crontab.table import Row
 from .._guard.base import read_file
+from .._guard.process.guards import owner_of
 from .._guard.process.processes import Process
-from .activity import Activity, owner_of
+from .activity import Activity
 from .users import uid_of
 
 # Cron starts its jobs around the turn of a minute: from this second, and for so many.

@@ -6,11 +6,12 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 
+from .._core.journal import IN_BACKGROUND
 from .._crontab.table import Row, Table, rows_in
 from .._guard import zones
 from .._plan.checks import Observations
 from .._plan.ignored_zones import ignored_zones
-from .._refusal import Failure
+from .._refusal import Problem
 from . import accounts, cron_daemon, network, ping_files, programs, records, run_parts, users
 from .caller import by_caller, needs_named_redis
 from .crontabs import Crontabs
@@ -44,7 +45,7 @@ def _zones_like(crons_zone: str, tables: Sequence[Table]) -> set[str]:
     return {name for name in names if zones.is_known_zone(name) and cron_daemon.keep_same_time(name, crons_zone)}
 
 
-def _failures(rows: Sequence[Row], why: Callable[[Row], Failure | None]) -> dict[Row, Failure]:
+def _failures(rows: Sequence[Row], why: Callable[[Row], Problem | None]) -> dict[Row, Problem]:
     failures = {}
     for row in rows:
         failure = why(row)
@@ -53,7 +54,7 @@ def _failures(rows: Sequence[Row], why: Callable[[Row], Failure | None]) -> dict
     return failures
 
 
-def _guard_failures(rows: Sequence[Row]) -> dict[Row, Failure]:
+def _guard_failures(rows: Sequence[Row]) -> dict[Row, Problem]:
     hand_written = [row for row in rows if not row.entry]
     failures = _failures(hand_written, _why_not_found)
     failures.update(_failures(rows, why_zone_fails))
@@ -65,7 +66,7 @@ def _guard_failures(rows: Sequence[Row]) -> dict[Row, Failure]:
     return failures
 
 
-def _why_not_found(row: Row) -> Failure | None:
+def _why_not_found(row: Row) -> Problem | None:
     if not row.calls:
         return None
     word = row.calls[0].program
@@ -76,20 +77,20 @@ def _why_not_found(row: Row) -> Failure | None:
     path = row.environment.get("PATH") or f"{users.CRON_PATH}:/usr/local/bin:/usr/sbin:/sbin"
     if shutil.which(program, path=path):
         return None
-    return Failure(f"{program} is missing: install it, or correct the line")
+    return Problem(f"{program} is missing", "install it, or correct the line")
 
 
-def _strangers(rows: Sequence[Row], probe: Probe) -> dict[tuple[Row, int], Failure]:
+def _strangers(rows: Sequence[Row], probe: Probe) -> dict[tuple[Row, int], Problem]:
     strangers = {}
     for row in rows:
         for port in row.ports:
             stranger = probe.stranger_on(row, port)
             if stranger:
-                strangers[row, port] = Failure(stranger.holder.description)
+                strangers[row, port] = Problem(str(stranger.holder))
     return strangers
 
 
-def _stuck(rows: Sequence[Row], probe: Probe) -> dict[Row, Failure]:
+def _stuck(rows: Sequence[Row], probe: Probe) -> dict[Row, Problem]:
     """A stuck fleet job is reported by the host that it is stuck on, so an idle host need not ask Redis."""
     running_here = [row for row in rows if row.locks and isinstance(probe.state_on_this_host(row), Held)]
     probe.ask_redis(running_here)
@@ -97,8 +98,8 @@ def _stuck(rows: Sequence[Row], probe: Probe) -> dict[Row, Failure]:
     for row in running_here:
         state = probe.state_of(row)
         skips = probe.skips_in_a_row(row)
-        if isinstance(state, Held) and not state.holder.is_original and probe.is_stuck(row):
-            cure = f"; {row.entry.cure_for_leftovers}" if row.entry and probe.is_leftover(row) else ""
-            holder = f"it is held by {state.holder.description}{cure}"
-            stuck[row] = Failure(f"{skips} runs in a row were skipped, and {holder}")
+        if isinstance(state, Held) and not state.holder.is_original and probe.is_stuck(row, state.holder):
+            cure = f"; {row.entry.cure_for_leftovers}" if row.entry and state.holder.phase == IN_BACKGROUND else ""
+            holder = f"it is held by {state.holder}{cure}"
+            stuck[row] = Problem(f"{skips} runs in a row were skipped, and {holder}")
     return stuck

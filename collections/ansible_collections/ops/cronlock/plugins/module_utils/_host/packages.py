@@ -6,11 +6,11 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from .._refusal import Failure
+from .._refusal import Problem
 from . import users
-from .memory import once_per_task
 
 
 class _Answer(NamedTuple):
@@ -21,26 +21,26 @@ class _Answer(NamedTuple):
     complaint: str
 
 
-def owned_by_packages(paths: Iterable[str]) -> frozenset[str] | Failure:
+def owned_by_packages(paths: Iterable[str]) -> frozenset[str] | Problem:
     """Those of the files that a package owns, or that are links to such a file. A missing file is not among them."""
     return _owned_among(frozenset(paths))
 
 
-@once_per_task  # An audit asks, and so does the adoption that it forecasts.
-def _owned_among(paths: frozenset[str]) -> frozenset[str] | Failure:
+@lru_cache(maxsize=None)  # An audit asks, and so does the adoption that it forecasts.
+def _owned_among(paths: frozenset[str]) -> frozenset[str] | Problem:
     targets = {path: os.path.realpath(path) for path in paths if os.path.exists(path)}
     if not targets:
         return frozenset()
     managers = [ask for databases, ask in _MANAGERS if _has_content(databases)]
     if not managers:
-        return Failure("this host has no database of dpkg, rpm or apk")
+        return Problem("this host has no database of dpkg, rpm or apk")
     asked = sorted({*targets, *targets.values()})
     owned: set[str] = set()
     for ask in managers:
         answer = ask(asked)
         unplaced = set(asked) - answer.owned - answer.unowned
         if unplaced:
-            return Failure(f"the package manager did not say who owns {min(unplaced)}: {answer.complaint}")
+            return Problem(f"the package manager did not say who owns {min(unplaced)}: {answer.complaint}")
         owned |= answer.owned
     return frozenset(path for path, target in targets.items() if path in owned or target in owned)
 

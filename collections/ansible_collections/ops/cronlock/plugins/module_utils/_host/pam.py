@@ -11,10 +11,10 @@ import glob
 import os
 import re
 import tempfile
+from functools import lru_cache
 
-from .._refusal import Failure
+from .._refusal import Problem
 from . import files
-from .memory import once_per_task
 
 _FOLDERS = ("/etc/pam.d", "/usr/lib/pam.d", "/usr/etc/pam.d")
 _MODULE_FOLDERS = ("/lib*/security", "/lib/*/security", "/usr/lib*/security", "/usr/lib/*/security")
@@ -50,7 +50,7 @@ def file_of(name: str) -> str | None:
     return next(filter(os.path.exists, paths), None)
 
 
-def why_refused(service: str, user: str) -> Failure | None:
+def why_refused(service: str, user: str) -> Problem | None:
     """Puts the question that cron puts, so that expiry, access.conf and a directory's rules all count."""
     stack = _stack_of(service)
     # A module's success may skip other rules, as with `sufficient`. Whether it would succeed is not known.
@@ -64,7 +64,7 @@ def why_refused(service: str, user: str) -> Failure | None:
     return verdict
 
 
-@once_per_task
+@lru_cache(maxsize=None)
 def _stack_of(service: str) -> dict[str, str]:
     """Returns the text of each file that PAM reads for the service, by name, with one rule on a line."""
     stack = {}
@@ -99,7 +99,7 @@ def _may_act(module: str) -> bool:
     return os.path.exists(module) or any(glob.glob(f"{folder}/{glob.escape(name)}") for folder in _MODULE_FOLDERS)
 
 
-def _ask_copy(service: str, user: str, stack: dict[str, str]) -> Failure | None:
+def _ask_copy(service: str, user: str, stack: dict[str, str]) -> Problem | None:
     if not hasattr(_library(), "pam_start_confdir"):  # It came with Linux-PAM 1.4.
         raise NoVerdict
     try:
@@ -123,7 +123,7 @@ def _write_copy(stack: dict[str, str], folder: str) -> None:
             file.write(copy.encode(errors="surrogateescape"))
 
 
-def _ask(service: str, user: str, folder: str | None = None) -> Failure | None:
+def _ask(service: str, user: str, folder: str | None = None) -> Problem | None:
     pam = _library()
     conversation = _Conversation(_Converse(lambda *question: _PAM_CONV_ERR), None)
     handle = ctypes.c_void_p()
@@ -137,7 +137,7 @@ def _ask(service: str, user: str, folder: str | None = None) -> Failure | None:
         status = pam.pam_acct_mgmt(handle, _PAM_SILENT)
     verdict = os.fsdecode(pam.pam_strerror(handle, status))
     pam.pam_end(handle, status)
-    return Failure(verdict) if status else None
+    return Problem(verdict) if status else None
 
 
 def _library() -> ctypes.CDLL:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from .._crontab.table import Row
 from .._guard.reports import record_files
 from .._plan.ping_urls import PingUrls
-from .._refusal import Failure, Refusal, shown
+from .._refusal import Problem, Refusal, shown
 from . import files, launchers, records, users
 
 _LARGEST_FILE = 1 << 16
@@ -77,13 +77,13 @@ class PingChanges:
             files.remove(file.path)
 
 
-def why_no_ping(row: Row) -> Failure | None:
+def why_no_ping(row: Row) -> Problem | None:
     """For verification: why the monitor would not hear of this job, if it asks for pings."""
     if not _pings(row) or not users.can_act_as(row.user) or _file_of(row).read():
         return None
-    return Failure(
-        f"{_file_of(row).path} is missing, empty or not for {row.user} alone, so its monitor may hear nothing: "
-        "apply the job again"
+    return Problem(
+        f"{_file_of(row).path} is missing, empty or not for {row.user} alone, so its monitor may hear nothing",
+        "apply the job again",
     )
 
 

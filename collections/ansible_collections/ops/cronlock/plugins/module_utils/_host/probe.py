@@ -8,30 +8,15 @@ from dataclasses import dataclass
 from typing import Union
 
 from .._core import history
+from .._core.holders import Holder
 from .._core.journal import IN_BACKGROUND
-from .._core.secrets import redacted
-from .._core.text import duration
 from .._crontab.table import Row
-from .._guard.locks import port_holder
 from .._guard.locks.port import address_of
 from .._guard.process.processes import Process
-from .._refusal import Failure
+from .._refusal import Problem
 from . import fleet, network, records, users
 from .activity import Activity
 from .caller import is_fleet_job
-
-
-@dataclass(frozen=True)
-class Holder:
-    """Whoever has a lock. What cannot be seen from here is None."""
-
-    description: str  # For a message. Like the command, it holds no secret.
-    pid: int | None = None
-    host: str | None = None
-    age: float | None = None
-    command: str = ""
-    is_original: bool = False  # It is the original solo or cronlock, which tells nothing of itself.
-    summary: str | None = None  # Where a refusal needs less than the whole description.
 
 
 @dataclass(frozen=True)
@@ -45,7 +30,6 @@ class Held:
 
     holder: Holder
     processes: tuple[Process, ...] = ()  # Those of the run that were seen on this host.
-    name: str = ""  # Of the job whose solo has the port, which hand-written lines may share.
 
 
 @dataclass(frozen=True)
@@ -62,8 +46,8 @@ class Unknown:
 
 LockState = Union[Free, Held, Stranger, Unknown]
 
-_ORIGINAL_SOLO = Holder("under the original solo", is_original=True)
-_ORIGINAL_CRONLOCK = Holder("under the original cronlock", command="the original cronlock", is_original=True)
+_ORIGINAL_SOLO = Holder(unseen="the original solo", is_original=True)
+_ORIGINAL_CRONLOCK = Holder(unseen="the original cronlock", command="the original cronlock", is_original=True)
 
 
 class Probe:
@@ -102,23 +86,12 @@ class Probe:
         if not is_fleet_job(row):
             return history.skips_in_a_row(records.local_history(row, history.parse_latest))
         answer = self.redis_answer(row)
-        if answer is None or isinstance(answer.status, Failure):
+        if answer is None or isinstance(answer.status, Problem):
             return 0
         return answer.status.skips
 
-    def is_stuck(self, row: Row) -> bool:
-        """For a job that holds its lock."""
-        return row.is_stuck_after(self.skips_in_a_row(row), self.is_leftover(row))
-
-    def is_leftover(self, row: Row) -> bool:
-        """Whether the holder's command has ended, and what that left behind keeps the lock."""
-        if not is_fleet_job(row):
-            journal = records.journal_of(row)
-            return journal is not None and journal.run is not None and journal.run.phase == IN_BACKGROUND
-        answer = self.redis_answer(row)
-        if answer is None or isinstance(answer.status, Failure) or answer.status.holder is None:
-            return False
-        return answer.status.holder.phase == IN_BACKGROUND
+    def is_stuck(self, row: Row, holder: Holder) -> bool:
+        return row.is_stuck_after(self.skips_in_a_row(row), is_leftover=holder.phase == IN_BACKGROUND)
 
     def stranger_on(self, row: Row, port: int) -> Stranger | None:
         """For any of the line's ports, as its command may call solo again."""
@@ -146,38 +119,24 @@ class Probe:
             return Free()
         found = self._activity.holder_of(row.user, port)
         if found.members and not found.is_run_of(name):
-            return Stranger(_holder_of_port(found))
-        return Held(_holder_of_port(found), tuple(found.members), self._activity.job_among(found.members))
+            return Stranger(found.holder())
+        journal = records.journal_of(row)
+        run = journal.run if journal else None
+        holder = found.holder().replace(phase=run.phase, attempt=run.attempt) if run else found.holder()
+        return Held(holder, tuple(found.members))
 
     def _state_of_launches(self, row: Row) -> Free | Held:
-        guards = [launch.process for launch in self._activity.launches_of(row.user, row.locks[0])]
+        guards = self._activity.launches_of(row.user, row.locks[0])
         if not guards:
             return Free()
-        oldest = guards[0]
-        description = f"pid {oldest.pid}, for {duration(oldest.age())}"
-        holder = Holder(description, oldest.pid, os.uname().nodename, oldest.age(), redacted(row.bare_command))
-        return Held(holder, tuple(guards))
-
-
-def _holder_of_port(found: port_holder.Holder) -> Holder:
-    description = redacted(found.describe())
-    host = os.uname().nodename
-    if not found.members:
-        return Holder(description, host=host)
-    oldest = found.members[0]
-    return Holder(description, oldest.pid, host, round(oldest.age(), 1), redacted(found.command()))
+        return Held(guards[0].holder(), tuple(guard.process for guard in guards))
 
 
 def _state_of_key(answer: fleet.RedisAnswer | None) -> Free | Held | Unknown:
     if answer is None:
         return Unknown("Redis was not asked")
-    if isinstance(answer.status, Failure):
-        return Unknown(answer.status.reason)
-    if answer.status.is_held_by_original:
+    if isinstance(answer.status, Problem):
+        return Unknown(answer.status.message)
+    if answer.status.state == "original":
         return Held(_ORIGINAL_CRONLOCK)
-    lease = answer.status.holder
-    if lease is None:
-        return Free()
-    summary = f"pid {lease.pid} on {lease.host}"
-    description = f"{summary}, running for {duration(lease.age)}"
-    return Held(Holder(description, lease.pid, lease.host, lease.age, redacted(lease.command), summary=summary))
+    return Held(answer.status.holder) if answer.status.holder else Free()

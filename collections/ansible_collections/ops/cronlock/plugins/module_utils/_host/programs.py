@@ -8,15 +8,15 @@ import shutil
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from .._crontab.dialect import BUSYBOX, CRONIE
 from .._crontab.table import Row
 from .._plan.problems import describe
 from .._plan.programs import FOLDER, MISSING, NOT_EXECUTABLE, PROGRAM, UNKNOWN, Disk, FileKind, why_not_found
-from .._refusal import Failure
+from .._refusal import Problem
 from . import files, mounts, users
 from .crontabs import Crontabs
-from .memory import once_per_task
 
 _PATH_IN_PROGRAM = re.compile(r"\0((?:/[\w/]*bin:)+/[\w/]*bin)\0", re.A)
 _PATH_IN_ENVIRONMENT = re.compile(r"""^(?:export )?PATH=["']?([^\s"']+)""", re.M)
@@ -24,15 +24,15 @@ _PATH_IN_ENVIRONMENT = re.compile(r"""^(?:export )?PATH=["']?([^\s"']+)""", re.M
 
 @dataclass
 class Search:
-    failures: dict[Row, Failure] = field(default_factory=dict)
-    unfinished: Failure | None = None
+    failures: dict[Row, Problem] = field(default_factory=dict)
+    unfinished: Problem | None = None
 
 
 def search(rows: Sequence[Row], crontabs: Crontabs) -> Search:
     """Gives up once a single line has tried our patience."""
     disk = Disk(_kind_of, _is_dash, _cron_path(crontabs))
     accounts = {row.user: users.account(row.user) for row in rows}
-    answers: list[Failure | None] = []
+    answers: list[Problem | None] = []
     errors: list[Exception] = []
 
     def look() -> None:
@@ -53,14 +53,15 @@ def search(rows: Sequence[Row], crontabs: Crontabs) -> Search:
     answered = list(answers)
     found = Search({row: failure for row, failure in zip(rows, answered) if failure})
     if len(answered) < len(rows):
-        found.unfinished = Failure(
+        found.unfinished = Problem(
             f"the disk did not answer within {mounts.PATIENCE} s about the programs of "
-            f"{describe(rows[len(answered)])}, so those of later lines were not looked for: is a network mount down?"
+            f"{describe(rows[len(answered)])}, so those of later lines were not looked for",
+            "is a network mount down?",
         )
     return found
 
 
-@once_per_task
+@lru_cache(maxsize=None)
 def _kind_of(path: str) -> FileKind:
     try:
         mode = os.stat(path).st_mode
@@ -73,7 +74,7 @@ def _kind_of(path: str) -> FileKind:
     return PROGRAM if mode & 0o111 else NOT_EXECUTABLE
 
 
-@once_per_task
+@lru_cache(maxsize=None)
 def _is_dash(shell: str) -> bool:
     return os.path.basename(os.path.realpath(shutil.which(shell) or "/")) == "dash"
 

@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from .._core import history
@@ -16,10 +17,9 @@ from .._crontab.table import Row
 from .._guard import zones
 from .._guard.reports import metrics, record_files
 from .._guard.reports.journal_file import JournalFile
-from .._refusal import Failure, Refusal, shown
+from .._refusal import Problem, Refusal, shown
+from .._store.layout import SYSTEM_BIN, Layout
 from . import files, launchers, users
-from .launchers import Layout
-from .memory import once_per_task
 
 _SUCCESS_DUE = re.compile(rb"(# HELP |# TYPE )?cronlock_success_due_timestamp_seconds\b")
 
@@ -139,7 +139,7 @@ def program_of(row: Row) -> str:
     if row.entry:
         return row.entry.program
     word = next((call.program.value for call in row.calls if call.lock), "")
-    return word if "/" in word else os.path.join(launchers.SYSTEM_BIN, word)
+    return word if "/" in word else os.path.join(SYSTEM_BIN, word)
 
 
 def local_history(row: Row, parse: history.Parser = history.parse) -> list[history.Run]:
@@ -199,17 +199,17 @@ def require_safe_metrics_folders(rows: Iterable[Row]) -> None:
 def metrics_out_of_reach(rows: Iterable[Row]) -> list[str]:
     """Warnings for the files that root could make, and that their jobs' guards cannot get to."""
     failures = (_why_out_of_reach(file) for file in _metrics_files(rows) if file.status())
-    return [failure.reason for failure in failures if failure]
+    return [failure.message for failure in failures if failure]
 
 
-def why_no_metrics(row: Row) -> Failure | None:
+def why_no_metrics(row: Row) -> Problem | None:
     """For verification: why an alert could not fire for this job, if it asks for metrics."""
     file = _metrics_file(row)
     if file is None or _is_disabled(row) or not users.can_act_as(row.user):
         return None
     if file.is_ready():
         return _why_out_of_reach(file)
-    return Failure(f"{file.path} is missing, empty or someone else's, so no alert can fire: apply the job again")
+    return Problem(f"{file.path} is missing, empty or someone else's, so no alert can fire", "apply the job again")
 
 
 def rewrite_metrics(rows: Iterable[Row]) -> list[str]:
@@ -239,17 +239,17 @@ def forget_metrics(before: Iterable[Row], after: Iterable[Row]) -> list[str]:
     return warnings
 
 
-def _why_out_of_reach(file: MetricsFile) -> Failure | None:
+def _why_out_of_reach(file: MetricsFile) -> Problem | None:
     folder = os.path.dirname(file.path)
     if users.uid_of(file.user) == os.geteuid() or not users.can_act_as(file.user) or _can_enter(file.user, folder):
         return None
-    return Failure(
-        f"{file.user} cannot enter metrics_dir {folder}, so their jobs will look overdue: run chmod o+x on it, and "
-        "on the folders above it"
+    return Problem(
+        f"{file.user} cannot enter metrics_dir {folder}, so their jobs will look overdue",
+        "run chmod o+x on it, and on the folders above it",
     )
 
 
-@once_per_task
+@lru_cache(maxsize=None)
 def _can_enter(user: str, folder: str) -> bool:
     return users.run(["/bin/sh", "-c", 'cd "$0"', folder], user=user).succeeded
 

@@ -6,19 +6,19 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from .._crontab.table import Table
 from .._plan.checks import LEFTOVER_NAME
-from .._refusal import Failure
+from .._refusal import Problem
 from . import files, users
-from .memory import once_per_task
 
 _FOLDERS = tuple(f"/etc/cron.{period}" for period in ("hourly", "daily", "weekly", "monthly", "yearly"))
 _NOT_A_SCRIPT = re.compile(r"[.#].*|(?i:readme).*|.*\.(txt|md)|jobs\.(allow|deny)|whitelist", re.S)
 _DEBIAN_NAME = re.compile(r"[A-Za-z0-9_-]+")
 
 
-def skipped_scripts(tables: Sequence[Table]) -> Iterator[Failure]:
+def skipped_scripts(tables: Sequence[Table]) -> Iterator[Problem]:
     for folder in _FOLDERS:
         failures = {}
         run = set()
@@ -43,7 +43,7 @@ def _scripts_in(folder: str) -> list[str]:
     return [path for path in paths if not LEFTOVER_NAME.search(path) and os.path.isfile(path) and os.path.getsize(path)]
 
 
-def _why_skipped(path: str, tables: Sequence[Table]) -> Failure | None:
+def _why_skipped(path: str, tables: Sequence[Table]) -> Problem | None:
     """Red Hat's run-parts and busybox's take any name but a leftover's."""
     folder, name = os.path.split(path)
     causes = []
@@ -57,10 +57,10 @@ def _why_skipped(path: str, tables: Sequence[Table]) -> Failure | None:
     if not causes:
         return None
     cure = f"{' and '.join(cures)}, or end its name in .disabled"
-    return Failure(f"run-parts skips {path}, as {' and '.join(causes)}: {cure}")
+    return Problem(f"run-parts skips {path}, as {' and '.join(causes)}", cure)
 
 
-@once_per_task
+@lru_cache(maxsize=None)
 def _is_debians() -> bool:
     program = shutil.which("run-parts", path=users.CRON_PATH)
     return "lsbsysinit" in (files.text_or_none(program or "") or "")

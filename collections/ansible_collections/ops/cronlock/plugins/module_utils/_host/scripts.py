@@ -6,10 +6,10 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 from .._refusal import shown
 from . import files, mounts, users
-from .memory import once_per_task
 
 LARGEST_SCRIPT = 512 << 10
 _FIRST_LINE_OF_SHELL = re.compile(r"#!.*\b(a|ba|da|k|z)?sh\b")
@@ -27,7 +27,7 @@ class Scripts:
         return _read(user, path)
 
 
-@once_per_task
+@lru_cache(maxsize=None)
 def _read(user: str, path: str) -> str:
     if not users.user_exists(user) or "\0" in path:
         return ""  # Then nothing runs.
@@ -60,6 +60,6 @@ def _rights_of(user: str) -> Iterator[None]:
         os.setgroups(own_groups)
 
 
-@once_per_task
+@lru_cache(maxsize=None)
 def _groups_of(user: str, primary: int) -> list[int]:
     return os.getgrouplist(user, primary)

@@ -7,12 +7,13 @@ import time
 
 from .._crontab.entry import guard_at
 from .._crontab.table import Row
+from .._guard.process.guards import GuardProcess, owner_of
 from .._guard.process.kernel import WATCHDOG_NAMES
 from .._guard.process.processes import Process, send
 from .._guard.process.stopping import KILL_DELAY
 from .._guard.process.watchdog import STOP_SIGNAL
 from .._refusal import Refusal
-from .activity import Activity, Launch, owner_of
+from .activity import Activity
 from .caller import is_fleet_job
 from .probe import Held, Probe
 from .users import uid_of
@@ -26,7 +27,7 @@ def processes_of(row: Row) -> list[Process]:
     if is_fleet_job(row):
         return _processes_of_fleet_job(row)
     state = Probe(may_bind=True).state_on_this_host(row)
-    if not isinstance(state, Held) or state.name not in ("", row.name):
+    if not isinstance(state, Held) or state.holder.name not in ("", row.name):
         return []
     if state.holder.pid is None and not row.holder_name:
         raise Refusal(f"the run of job {row.name!r} began under the original solo, which hides its pid: end it by hand")
@@ -42,7 +43,7 @@ def _processes_of_fleet_job(row: Row) -> list[Process]:
     return [*_watchdogs_over(holding, now), *holding]
 
 
-def _is_of_job(launch: Launch, row: Row) -> bool:
+def _is_of_job(launch: GuardProcess, row: Row) -> bool:
     """Jobs may share a key. A run from before its line was adopted has no name."""
     return launch.job.name in ("", row.name)
 

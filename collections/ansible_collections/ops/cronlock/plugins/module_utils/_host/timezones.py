@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
+from functools import lru_cache
 
 from .._crontab.table import Row
 from .._guard.zones import ZONE_FOLDER, is_known_zone
 from .._plan.timezones import folded
-from .._refusal import Failure
+from .._refusal import Problem
 from . import files
-from .memory import once_per_task
 
 # These are no places: copies of the whole tree, one of which counts leap seconds, and files that differ by host.
 _NOT_ZONES = ("posix", "right", "localtime", "posixrules", "Factory")
 
 
-@once_per_task
+@lru_cache(maxsize=None)
 def zone_names() -> dict[str, str]:
     """Returns the zones by their folded form. An old name that the host lacks stands for its current one."""
     names = ["UTC"]  # It needs no file.
@@ -27,7 +27,7 @@ def zone_names() -> dict[str, str]:
     return {**renamed, **{folded(name): name for name in names}}
 
 
-@once_per_task
+@lru_cache(maxsize=None)
 def _links() -> dict[str, str]:
     """Returns the current name for each other name of a zone. tzdata lists even those that are in tzdata-legacy."""
     links = {}
@@ -38,7 +38,7 @@ def _links() -> dict[str, str]:
     return links
 
 
-def why_zone_fails(row: Row) -> Failure | None:
+def why_zone_fails(row: Row) -> Problem | None:
     zone = row.entry.own_zone if row.entry else ""
     if not zone or is_known_zone(zone):
         return None
@@ -51,4 +51,4 @@ def why_zone_fails(row: Row) -> Failure | None:
         fix = f"set {source} to its current name, {current}, or install tzdata-legacy"
     else:
         fix = f"set {source} to {current}"
-    return Failure(f"this host does not know the time zone {zone!r}: {fix}")
+    return Problem(f"this host does not know the time zone {zone!r}", fix)

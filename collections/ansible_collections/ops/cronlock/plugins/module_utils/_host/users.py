@@ -9,10 +9,10 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import IO
 
 from .._crontab.table import Table
-from .memory import once_per_task
 
 CRON_PATH = "/usr/bin:/bin"
 _TIMED_OUT = 124
@@ -53,7 +53,7 @@ def current_user() -> str:
         return str(os.geteuid())
 
 
-@once_per_task
+@lru_cache(maxsize=None)
 def account(user: str) -> pwd.struct_passwd | None:
     try:
         return pwd.getpwnam(user)

@@ -14,7 +14,7 @@ from .._crontab.delays import Delay
 from .._crontab.dialect import BUSYBOX, CRONIE
 from .._crontab.faults import schedule_of
 from .._crontab.table import Row
-from .._refusal import Failure, Refusal
+from .._refusal import Problem, Refusal
 from .dispatchers import ScriptReader
 from .harms import harms_of
 from .schedules import busybox_difference, shortest_gap
@@ -65,10 +65,10 @@ def solo_job_of(call: Call) -> Job:
     return job
 
 
-def check_settings(row: Row, call: Call, config: str | Failure) -> None:
+def check_settings(row: Row, call: Call, config: str | Problem) -> None:
     """Those of a hand-written cronlock, from the line, its table and the text of its config file."""
-    if isinstance(config, Failure):
-        raise Refusal(config.reason)
+    if isinstance(config, Problem):
+        raise Refusal(config.message)
     inline = dict(call.settings)
     if any(map(looks_secret, inline)):  # Only cronlock's own variables are among these.
         raise Refusal("its Redis password would show in the process list: move that to /etc/cronlock.conf")

@@ -16,7 +16,7 @@ from .._crontab.adopted import Identity, identity, locked_work
 from .._crontab.delays import split_delay
 from .._crontab.faults import faults_of, why_dropped
 from .._crontab.table import Row, Table, rows_in
-from .._refusal import Failure, Refusal
+from .._refusal import Problem, Refusal
 from . import adoptable
 from .changes import check_fits
 from .dispatchers import ScriptReader
@@ -26,6 +26,7 @@ from .schedules import lease_for, stable_hash
 if TYPE_CHECKING:
     from .._core.job import Guard
 
+# Stored names are made with this, so it must never change.
 _NOT_THE_JOB = re.compile(r"cd|test|\[\[?|\.|source|export|sleep|if|then|command|nice|ionice|env|-.*|")
 
 
@@ -65,7 +66,7 @@ class Surroundings:
     known_users: Collection[str]
     network: Network
     # For each hand-written cronlock line: the text of its config file, or why our guard could not use that.
-    configs: Mapping[Row, str | Failure]
+    configs: Mapping[Row, str | Problem]
     scripts: ScriptReader
 
 

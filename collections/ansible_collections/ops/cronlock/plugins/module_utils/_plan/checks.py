@@ -7,15 +7,17 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from .._core.status import describe_pauses
 from .._crontab.faults import Fault, faults_of, why_dropped
-from .._crontab.pauses import describe_pauses
 from .._crontab.table import Row, Table, rows_in
-from .._refusal import Failure, shown
+from .._refusal import ERROR, WARNING, Fix, Problem, Severity, shown
 from .ignored_zones import ignored_zones
-from .problems import ERROR, WARNING, Problem, Severity, describe, listed
+from .problems import describe, listed
 from .sharing import problems_between_lines
 from .timing import risks_to_ticks
 
+_RESUME = Fix("run ops.cronlock.resume when it may go on", "run `cronctl resume` when it may go on")
+_STOP = Fix("end it with ops.cronlock.stop", "end it with `cronctl stop`")
 LEFTOVER_NAME = re.compile(r"\.(dpkg-|ucf-|rpm|bak|disabled|orig)|(~|,v?|\.(old|off|save|swp|cfsaved|pacnew|pacsave))$")
 
 
@@ -26,16 +28,16 @@ class Observations:
     known_users: Collection[str]
     ephemeral: range
     now: float = 0
-    guard_failures: Mapping[Row, Failure] = field(default_factory=dict)
-    user_failures: Mapping[Row, Failure] = field(default_factory=dict)
-    strangers: Mapping[tuple[Row, int], Failure] = field(default_factory=dict)  # By line and port: who holds it.
-    stuck: Mapping[Row, Failure] = field(default_factory=dict)
-    no_metrics: Mapping[Row, Failure] = field(default_factory=dict)
-    no_ping: Mapping[Row, Failure] = field(default_factory=dict)
-    missing_programs: Mapping[Row, Failure] = field(default_factory=dict)
-    skipped_scripts: Sequence[Failure] = ()
+    guard_failures: Mapping[Row, Problem] = field(default_factory=dict)
+    user_failures: Mapping[Row, Problem] = field(default_factory=dict)
+    strangers: Mapping[tuple[Row, int], Problem] = field(default_factory=dict)  # By line and port: who holds it.
+    stuck: Mapping[Row, Problem] = field(default_factory=dict)
+    no_metrics: Mapping[Row, Problem] = field(default_factory=dict)
+    no_ping: Mapping[Row, Problem] = field(default_factory=dict)
+    missing_programs: Mapping[Row, Problem] = field(default_factory=dict)
+    skipped_scripts: Sequence[Problem] = ()
     zones_like_crons: Collection[str] = ()  # Values of CRON_TZ that would move nothing.
-    unseen: Sequence[Failure] = ()
+    unseen: Sequence[Problem] = ()
 
 
 def find_problems(tables: Sequence[Table], host: Observations) -> Iterator[Problem]:
@@ -50,18 +52,18 @@ def find_problems(tables: Sequence[Table], host: Observations) -> Iterator[Probl
     for row in rows_in(tables):
         if row.is_paused:
             message = f"{describe(row)} is {describe_pauses(row.pauses, host.now)}"
-            yield Problem(WARNING, "paused", f"{message}: run ops.cronlock.resume when it may go on")
+            yield Problem(message, _RESUME, kind="paused")
     yield from problems_between_lines(live)
     yield from _users_who_cannot_run(live, host)
     for row in live:
         for risk in risks_to_ticks(row):
-            yield Problem(ERROR, "wrong_ticks", f"{describe(row)}: {risk}")
+            yield Problem(f"{describe(row)}: {risk}", kind="wrong_ticks", severity=ERROR)
         yield from _problems_of_command(row)
         yield from _problems_on_host(row, host)
     for failure, rows in _sharing_a_failure(startable, host.missing_programs).items():
-        yield Problem(WARNING, "program_missing", f"{listed(rows)}: {failure}")
-    yield from (Problem(WARNING, "script_skipped", failure.reason) for failure in host.skipped_scripts)
-    yield from (Problem(WARNING, "unreadable", failure.reason) for failure in host.unseen)
+        yield failure.found(WARNING, "program_missing", listed(rows))
+    yield from (failure.found(WARNING, "script_skipped") for failure in host.skipped_scripts)
+    yield from (failure.found(WARNING, "unreadable") for failure in host.unseen)
 
 
 def _lines_that_cron_starts(table: Table, faults: list[Fault]) -> list[Row]:
@@ -79,9 +81,9 @@ def _problems_of_table(table: Table, faults: list[Fault], live_entries: set[tupl
         ours = [row for row in ours if (row.name, row.user) not in live_entries]
     is_never_loaded = table.dropped is not None or table.is_too_long
     if dropped and ours:
-        yield Problem(ERROR, "file_ignored", f"{listed(ours)} cannot run: {dropped}")
+        yield dropped.found(ERROR, "file_ignored", f"{listed(ours)} cannot run")
     elif is_never_loaded and enabled and not LEFTOVER_NAME.search(table.path):
-        yield Problem(WARNING, "file_ignored", f"nothing in {table.label} runs: {dropped}")
+        yield Problem(f"nothing in {table.label} runs: {dropped}", kind="file_ignored")
     if table.is_stray:
         return
     entry_on_line = {row.index: row for row in ours}
@@ -89,13 +91,13 @@ def _problems_of_table(table: Table, faults: list[Fault], live_entries: set[tupl
         yield _bad_line(table, fault, entry_on_line.get(fault.line_index), dropped)
 
 
-def _bad_line(table: Table, fault: Fault, entry: Row | None, dropped: Failure | None) -> Problem:
+def _bad_line(table: Table, fault: Fault, entry: Row | None, dropped: Problem | None) -> Problem:
     if entry and fault.is_certain and not dropped:
-        return Problem(ERROR, "bad_line", f"{describe(entry)} cannot run: {fault.message}")
+        return Problem(f"{describe(entry)} cannot run: {fault.message}", kind="bad_line", severity=ERROR)
     message = f"{table.where(fault.line_index)}: {fault.message}"
     if dropped and fault.rejected and not table.dropped:
         message += ". Cron ignores the whole file for it"
-    return Problem(WARNING, "bad_line", message)
+    return Problem(message, kind="bad_line")
 
 
 def _ignored_zones(table: Table, zones_like_crons: Collection[str]) -> Iterator[Problem]:
@@ -104,10 +106,10 @@ def _ignored_zones(table: Table, zones_like_crons: Collection[str]) -> Iterator[
             lines = "the job below it runs" if len(zone.rows) == 1 else f"{len(zone.rows)} jobs below it run"
             cause = f"{table.dialect.name} ignores CRON_TZ, so {lines} by cron's clock, not in {shown(zone.name)}"
             cure = "use managed jobs with timezone, or convert the times and remove it"
-            yield Problem(WARNING, "zone_ignored", f"{table.where(zone.line_index)}: {cause}: {cure}")
+            yield Problem(f"{table.where(zone.line_index)}: {cause}", cure, kind="zone_ignored")
 
 
-def _sharing_a_failure(rows: Sequence[Row], failures: Mapping[Row, Failure]) -> dict[Failure, list[Row]]:
+def _sharing_a_failure(rows: Sequence[Row], failures: Mapping[Row, Problem]) -> dict[Problem, list[Row]]:
     sharing = defaultdict(list)
     for row in rows:
         if row in failures:
@@ -118,17 +120,17 @@ def _sharing_a_failure(rows: Sequence[Row], failures: Mapping[Row, Failure]) -> 
 def _users_who_cannot_run(rows: Sequence[Row], host: Observations) -> Iterator[Problem]:
     for failure, lines in _sharing_a_failure(rows, host.user_failures).items():
         ours = [row for row in lines if row.entry]
-        yield Problem(ERROR if ours else WARNING, "user_refused", f"{listed(ours or lines)} cannot run: {failure}")
+        yield failure.found(ERROR if ours else WARNING, "user_refused", f"{listed(ours or lines)} cannot run")
 
 
 def _problems_of_command(row: Row) -> Iterator[Problem]:
     if row.entry is None and row.calls and row.calls[0].left_out:
         call = row.calls[0]
         message = f"{call.guard} guards only part of the line, and {call.left_out} is outside its lock"
-        yield Problem(WARNING, "half_guarded", f"{row.where}: {message}: put the whole command inside the guard")
+        yield Problem(f"{row.where}: {message}", "put the whole command inside the guard", kind="half_guarded")
     command, standard_input = row.table.dialect.split_input(row.written)
     if standard_input and _is_cut_by_accident(row.command if row.entry else command, standard_input):
-        yield Problem(WARNING, "bare_percent", f"{row.where}: cron cuts the command at its first bare %: write \\%")
+        yield Problem(f"{row.where}: cron cuts the command at its first bare %", "write \\%", kind="bare_percent")
 
 
 def _is_cut_by_accident(command: str, standard_input: str) -> bool:
@@ -144,20 +146,23 @@ def _is_cut_by_accident(command: str, standard_input: str) -> bool:
 def _problems_on_host(row: Row, host: Observations) -> Iterator[Problem]:
     if row in host.guard_failures:
         severity: Severity = ERROR if row.entry else WARNING
-        yield Problem(severity, "guard_missing", f"{describe(row)} cannot run: {host.guard_failures[row]}")
+        yield host.guard_failures[row].found(severity, "guard_missing", f"{describe(row)} cannot run")
     for port in row.ports:
         if (row, port) in host.strangers:
             cause = f"port {port} is held by {host.strangers[row, port]}"
             yield Problem(
-                ERROR, "port_in_use", f"{describe(row)} cannot run, as {cause}: stop that, or pin another port"
+                f"{describe(row)} cannot run, as {cause}",
+                "stop that, or pin another port",
+                kind="port_in_use",
+                severity=ERROR,
             )
         if port in host.ephemeral:
             span = f"{host.ephemeral[0]}-{host.ephemeral[-1]}"
             message = f"port {port} is in the ephemeral range {span}, where a connection can take it: pin one outside"
-            yield Problem(WARNING, "ephemeral_port", f"{describe(row)}: {message}")
+            yield Problem(f"{describe(row)}: {message}", kind="ephemeral_port")
     if row in host.no_metrics:
-        yield Problem(WARNING, "no_metrics", f"{describe(row)}: {host.no_metrics[row]}")
+        yield host.no_metrics[row].found(WARNING, "no_metrics", describe(row))
     if row in host.no_ping:
-        yield Problem(ERROR, "no_ping", f"{describe(row)}: {host.no_ping[row]}")
+        yield host.no_ping[row].found(ERROR, "no_ping", describe(row))
     if row in host.stuck:
-        yield Problem(WARNING, "stuck", f"{describe(row)} is stuck: {host.stuck[row]}. End it with ops.cronlock.stop")
+        yield Problem(f"{describe(row)} is stuck: {host.stuck[row]}", _STOP, kind="stuck")

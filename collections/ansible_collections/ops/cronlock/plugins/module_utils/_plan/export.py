@@ -17,7 +17,7 @@ from .._crontab.entry import render
 from .._crontab.faults import Fault, faults_of, meaning_of, why_dropped
 from .._crontab.table import CRON_D, SYSTEM_TABLE, Change, Row, Table, rows_in
 from .._crontab.variables import MAIL_VARIABLES, may_be_secret, variables_of_job
-from .._refusal import Failure, Refusal, shown
+from .._refusal import Problem, Refusal, shown
 from .adoptable import check_harms
 from .adoption import Skipped
 from .changes import check_fits, plan_changes
@@ -89,7 +89,7 @@ def export_lines(tables: Sequence[Table], adoption: Sequence[Change], facts: Fac
         failures = _rehearse(result.jobs, tables, facts.host)
         if not failures:
             break
-        result.skipped += (Skipped(row, failure.reason) for row, failure in failures.items())
+        result.skipped += (Skipped(row, failure.message) for row, failure in failures.items())
         result.jobs = [job for job in result.jobs if job.row not in failures]
     return result
 
@@ -252,20 +252,20 @@ def _without_name(refusal: Refusal, job: Exported) -> str:
     return str(refusal).replace(f"job {shown(job.row.marker or _longest_name(job, 0))}: ", "", 1)
 
 
-def _rehearse(jobs: Sequence[Exported], tables: Sequence[Table], host: Host) -> dict[Row, Failure]:
+def _rehearse(jobs: Sequence[Exported], tables: Sequence[Table], host: Host) -> dict[Row, Problem]:
     """Lines that a rollout would not keep as they are. There may be more once those are left out."""
     try:
         return _failures(jobs, _request(jobs, host), tables)
     except Refusal as refusal:
         if len(jobs) == 1:
-            return {jobs[0].row: Failure(_without_name(refusal, jobs[0]))}
+            return {jobs[0].row: Problem(_without_name(refusal, jobs[0]))}
         # A refusal is for the whole list, and halving finds its cause. If neither half has one, it is their sum.
         middle = len(jobs) // 2
         failures = {**_rehearse(jobs[:middle], tables, host), **_rehearse(jobs[middle:], tables, host)}
-        return failures or {job.row: Failure(str(refusal)) for job in jobs}
+        return failures or {job.row: Problem(str(refusal)) for job in jobs}
 
 
-def _failures(jobs: Sequence[Exported], request: Request, tables: Sequence[Table]) -> dict[Row, Failure]:
+def _failures(jobs: Sequence[Exported], request: Request, tables: Sequence[Table]) -> dict[Row, Problem]:
     matcher = Matcher(tables, request)
     verdicts = [_why_not_in_its_place(job.row, matcher.match(wanted).rows) for job, wanted in zip(jobs, request.wanted)]
     if not any(verdicts):
@@ -279,25 +279,25 @@ def _longest_name(job: Exported, number: int) -> str:
     return f"{job.naming.stem}-{'x' * LONGEST_DETAIL}-{number:05}"
 
 
-def _why_not_in_its_place(row: Row, taken: Sequence[Row]) -> Failure | None:
+def _why_not_in_its_place(row: Row, taken: Sequence[Row]) -> Problem | None:
     for other in taken:
         if other is not row:
-            return Failure(f"its job would take the place of {other.where} too: remove one, or adopt both first")
+            return Problem(f"its job would take the place of {other.where} too", "remove one, or adopt both first")
     if not taken:
-        return Failure("a job could not tell that this line is its own, and would run beside it: adopt it first")
+        return Problem("a job could not tell that this line is its own, and would run beside it", "adopt it first")
     return None
 
 
-def _difference(job: Exported, after: Row) -> Failure | None:
+def _difference(job: Exported, after: Row) -> Problem | None:
     before = job.row
     if after.command != job.options["job"] or after.standard_input:
-        return Failure("its shell would get another command from a job: move the command into a script")
+        return Problem("its shell would get another command from a job", "move the command into a script")
     if after.environment != before.environment or meaning_of(after.schedule) != meaning_of(before.schedule):
-        return Failure("as a job it would have other variables or times: leave it to adoption")
+        return Problem("as a job it would have other variables or times", "leave it to adoption")
     if before.locks and after.locks[0] != before.locks[0]:
-        return Failure(f"as a job it would lose {before.locks[0]}: leave it to adoption")
+        return Problem(f"as a job it would lose {before.locks[0]}", "leave it to adoption")
     may_change = _MAY_CHANGE | _MAY_CHANGE_IF_HAND_WRITTEN if job.guarded.original_call else _MAY_CHANGE
     for name, value in job.guarded.as_dict().items():
         if name not in may_change | _TAKEN_FROM_THE_TABLE and getattr(after.entry, name) != value:
-            return Failure(f"a job cannot keep its guard's {name}: remove that, or leave it to adoption")
+            return Problem(f"a job cannot keep its guard's {name}", "remove that, or leave it to adoption")
     return None

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from .._core.job import Job
 from .._crontab.table import Row
-from .._refusal import Refusal, shown
-from .problems import ERROR, Problem, describe, listed
+from .._refusal import ERROR, Problem, Refusal, shown
+from .problems import describe, listed
 
 
 def require_one_guard_each(staying: Iterable[Row], jobs: Iterable[Job]) -> None:
@@ -52,10 +52,11 @@ def problems_of_groups(rows: Sequence[Row]) -> Iterator[Problem]:
     for group, differing in members.items():
         if len(differing) > 1:
             yield Problem(
-                ERROR,
-                "split_group",
                 f"{listed(list(differing.values()))} differ in guard or group port, so they do not take turns in "
-                f"lock_group {group!r}: give them one guard, and run their tasks again",
+                f"lock_group {group!r}",
+                "give them one guard, and run their tasks again",
+                kind="split_group",
+                severity=ERROR,
             )
     for port, groups in groups_on.items():
         first, *others = groups
@@ -63,8 +64,8 @@ def problems_of_groups(rows: Sequence[Row]) -> Iterator[Problem]:
         sharers += [f"lock_group {name!r}" for name in others]
         if sharers:
             yield Problem(
-                ERROR,
-                "port_collision",
-                f"port {port} is used by lock_group {first!r} and by {sharers[0]}: rename the group, which gives it "
-                "another port",
+                f"port {port} is used by lock_group {first!r} and by {sharers[0]}",
+                "rename the group, which gives it another port",
+                kind="port_collision",
+                severity=ERROR,
             )

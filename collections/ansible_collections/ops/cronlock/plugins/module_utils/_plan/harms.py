@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from .._crontab.table import Row
+from .._refusal import Problem
 from .dispatchers import ScriptReader, dispatcher_of
-from .problems import WARNING, Problem, describe
+from .problems import describe
 from .rewriters import rewriter_of
 
 DISPATCHER = "dispatcher"
@@ -15,17 +15,7 @@ REWRITTEN = "rewritten"
 SCRIPT_UNREAD = "script_unread"
 
 
-@dataclass(frozen=True)
-class Harm:
-    kind: str
-    reason: str
-    cure: str
-
-    def __str__(self) -> str:
-        return f"{self.reason}: {self.cure}"
-
-
-def harms_of(row: Row, reader: ScriptReader) -> list[Harm]:
+def harms_of(row: Row, reader: ScriptReader) -> list[Problem]:
     return [harm for harm in (_rewriting(row), _dispatching(row, reader)) if harm]
 
 
@@ -36,29 +26,31 @@ def problems_of_guarding(rows: Iterable[Row], reader: ScriptReader) -> Iterator[
             for harm in harms_of(row, reader):
                 # A guard that is not ours, in another tool's block, was put there by that tool.
                 if row.entry or harm.kind != REWRITTEN:
-                    yield Problem(WARNING, harm.kind, f"{describe(row)}: {harm}")
+                    yield harm.about(describe(row))
 
 
-def _rewriting(row: Row) -> Harm | None:
+def _rewriting(row: Row) -> Problem | None:
     tool = rewriter_of(row)
     if tool is None:
         return None
-    return Harm(
-        REWRITTEN,
+    return Problem(
         f"{tool} writes this line, and its next run would undo a guard or a pause",
         f"take the job out of {tool} and manage it with cron_guarded, or have {tool} write the guard's call",
+        kind=REWRITTEN,
     )
 
 
-def _dispatching(row: Row, reader: ScriptReader) -> Harm | None:
+def _dispatching(row: Row, reader: ScriptReader) -> Problem | None:
     try:
         call = dispatcher_of(row, reader)
     except TimeoutError as error:
-        return Harm(SCRIPT_UNREAD, f"it is not known whether a guard harms it, as {error}", "is a network mount down?")
+        return Problem(
+            f"it is not known whether a guard harms it, as {error}", "is a network mount down?", kind=SCRIPT_UNREAD
+        )
     if call is None:
         return None
-    return Harm(
-        DISPATCHER,
+    return Problem(
         f"{call} starts other tasks as they fall due, and under a guard one long task makes it drop or delay the rest",
         "leave it unguarded, and use its own locks for each task, such as Laravel's withoutOverlapping()",
+        kind=DISPATCHER,
     )

@@ -13,11 +13,6 @@ LONGEST_STEM = 32
 LONGEST_DETAIL = 16
 _NAMELESS = "job"
 _LONGEST_VAGUE_NAME = 5  # Alone, `trim` says less than `zfs-trim`.
-# What stands in front of the program that does the work.
-_WRAPPERS = re.compile(
-    r"if|then|else|elif|do|[{!]|exec|env|nice|ionice|chrt|taskset|nohup|setsid|stdbuf|time|timeout|chronic|cronic"
-    r"|sudo|su|runuser|bundle|poetry|pipenv|npx|solo|cronlock|flock|(ba|da|z|k)?sh|\$SHELL"
-)
 _INTERPRETERS = re.compile(r"(python|php|ruby|perl|node|java)[0-9.]*|Rscript")
 _SETTING = re.compile(r"-.*|[0-9.]+[smhd]?|\w+=.*")
 _DOES_NO_WORK = re.compile(
@@ -88,7 +83,7 @@ def _from_program_on(words: list[str]) -> list[str]:
             continue
         elif names_to_pass and " " not in word:
             names_to_pass -= 1
-        elif _WRAPPERS.fullmatch(name) or _INTERPRETERS.fullmatch(name):
+        elif shell.leads_to_command(name) or _INTERPRETERS.fullmatch(name):
             front = name
             names_to_pass = int(name in ("su", "flock"))
         else:

@@ -1,24 +1,12 @@
-"""What verification reports."""
+"""How messages name lines."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Final, Literal
 
 from .._crontab.table import Row
 
-Severity = Literal["error", "warning"]
-ERROR: Final = "error"
-WARNING: Final = "warning"
 _MOST_NAMED = 5
-
-
-@dataclass(frozen=True)
-class Problem:
-    severity: Severity
-    kind: str
-    message: str
 
 
 def describe(row: Row) -> str:

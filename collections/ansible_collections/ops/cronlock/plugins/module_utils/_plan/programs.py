@@ -12,7 +12,7 @@ from .._core.flags import split_flags
 from .._crontab import shell
 from .._crontab.shell import Word
 from .._crontab.table import Row
-from .._refusal import Failure, shown
+from .._refusal import Problem, shown
 
 FileKind = Literal["missing", "folder", "program", "not executable", "unknown"]
 MISSING: Final = "missing"
@@ -41,13 +41,6 @@ _TEST_OF_THE_DATE = re.compile(r"(test|\[\[?) [^&|]*\bdate\b(?!.* -[a-z] ).*")
 _KINDS_THAT_PASS = {"d": (FOLDER,), "f": (PROGRAM, NOT_EXECUTABLE), "x": (PROGRAM, FOLDER)}
 _HOME = re.compile(r"""~(?=/|$)|"?\$(HOME\b|\{HOME\})""")
 _INTERPRETER = re.compile(r"(php|python|perl|ruby)[\d.]*")
-# Programs that start another, and the words that may stand before its name.
-_NUMBERS = re.compile(r"-[cnk]|-?[cnk]?-?\d[\d.]*[smhd]?")
-_WRAPPERS = {
-    **dict.fromkeys(("nice", "ionice", "timeout"), _NUMBERS),
-    **dict.fromkeys(("env", "exec", "time", "nohup", "setsid", "chronic", "cronic"), re.compile(r"\w+=.*")),
-    "flock": re.compile(r"-[nxsw]+|--nonblock|\d+"),
-}
 
 
 @dataclass(frozen=True)
@@ -72,7 +65,7 @@ class _CannotTell(Exception):
     pass
 
 
-def why_not_found(row: Row, home: str, disk: Disk) -> Failure | None:
+def why_not_found(row: Row, home: str, disk: Disk) -> Problem | None:
     """About the first thing that the line needs and does not have."""
     job = row.entry
     variables = {**row.environment, **dict(job.job_env)} if job else row.environment
@@ -86,7 +79,7 @@ def why_not_found(row: Row, home: str, disk: Disk) -> Failure | None:
             walk.lose_track()
         walk.follow(row.command, shell_path)
     except _NotThere as reason:
-        return Failure(str(reason))
+        return Problem(str(reason))
     except _CannotTell:
         pass
     return None
@@ -212,7 +205,7 @@ class _Walk:
             self._start_shell(program, arguments)
         elif _INTERPRETER.fullmatch(name) and arguments:
             self._require_file(self._value_of(arguments[0]))
-        elif name in ("solo", "solo.pl", "cronlock", *_WRAPPERS):
+        elif name in ("solo", "solo.pl", "cronlock") or shell.WRAPPERS.get(name):
             wrapped = _wrapped_by(name, arguments)
             if wrapped and " " not in wrapped[0].value and not _BUILTINS.fullmatch(wrapped[0].value):
                 self._start(wrapped)
@@ -276,10 +269,11 @@ class _Walk:
 
 
 def _wrapped_by(wrapper: str, arguments: Sequence[Word]) -> Sequence[Word]:
-    if wrapper not in _WRAPPERS:
+    own_words = shell.WRAPPERS[wrapper]
+    if own_words is None:  # A guard.
         rest = split_flags([word.value for word in arguments])[1]
         return arguments[len(arguments) - len(rest) :]
-    while arguments and _WRAPPERS[wrapper].fullmatch(arguments[0].value):
+    while arguments and own_words.fullmatch(arguments[0].value):
         arguments = arguments[1:]
     if wrapper == "flock" and arguments and not arguments[0].value.startswith("-"):
         return arguments[1:]  # After its lock file.

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._core.job import AUTO, CRONLOCK, Job
 from .._core.launches import CATCH_UP_MINUTES
-from .._core.options import YAML_OPTIONS
+from .._core.options import DEFAULT_PORT_RANGE, YAML_OPTIONS
 from .._core.schedule import MINUTE, REBOOT, WORDS
 from .._core.secrets import looks_secret
 from .._crontab.dialect import BUSYBOX, Dialect, unescape
@@ -17,7 +17,7 @@ from .._crontab.table import CRON_D, SYSTEM_TABLE, Place, cron_file_place
 from .._crontab.variables import MAIL_VARIABLES
 from .._refusal import Refusal, shown
 from . import schedules, timezones, values
-from .listing import DEFAULT_PORT_RANGE, TIME_FIELDS, WHOLE_SCHEDULES, Options, label_of
+from .listing import TIME_FIELDS, WHOLE_SCHEDULES, Options, label_of
 from .ping_urls import PingUrls, read_ping
 
 DEFAULT_SET = "default"

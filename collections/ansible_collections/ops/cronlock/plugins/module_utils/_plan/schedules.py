@@ -12,7 +12,7 @@ from .._core.schedule import DAY, FIELDS, HOUR, REBOOT, WORDS, Field, Schedule, 
 from .._core.ticks import TIMEOUT_MARGIN
 from .._crontab.dialect import BUSYBOX, Dialect
 from .._crontab.faults import schedule_of
-from .._refusal import Failure, Refusal, shown
+from .._refusal import Problem, Refusal, shown
 
 if TYPE_CHECKING:
     from .._core.job import Timeout
@@ -114,16 +114,16 @@ def _check(text: str) -> None:
             raise Refusal(f"{field.name} {shown(part)} steps out of its range: use a step of {span} or less")
 
 
-def busybox_difference(text: str) -> Failure | None:
+def busybox_difference(text: str) -> Problem | None:
     if text == REBOOT:
-        return Failure(f"{BUSYBOX.name} does not reliably run it. Start the job from a boot script")
+        return Problem(f"{BUSYBOX.name} does not reliably run it. Start the job from a boot script")
     fields = WORDS.get(text, text).split()
     day = fields[2]
     weekday = fields[4]
     if "7" in weekday:
-        return Failure(f"{BUSYBOX.name} takes weekday 7 for every day. Write 0 for Sunday")
+        return Problem(f"{BUSYBOX.name} takes weekday 7 for every day. Write 0 for Sunday")
     if "*/" in day:
-        return Failure(f"{BUSYBOX.name} counts days from 0. Write 1-31 in place of the *")
+        return Problem(f"{BUSYBOX.name} counts days from 0. Write 1-31 in place of the *")
     if day != "*" and weekday != "*":
-        return Failure(f"{BUSYBOX.name} combines day and weekday in its own way. Set only one of them")
+        return Problem(f"{BUSYBOX.name} combines day and weekday in its own way. Set only one of them")
     return None

@@ -10,8 +10,9 @@ from .._crontab.adopted import locked_work, original
 from .._crontab.calls import FLOCK, Call
 from .._crontab.faults import schedule_of
 from .._crontab.table import Row
+from .._refusal import ERROR, Problem
 from .groups import problems_of_groups
-from .problems import ERROR, WARNING, Problem, describe, listed
+from .problems import describe, listed
 
 
 def problems_between_lines(rows: Sequence[Row]) -> Iterator[Problem]:
@@ -20,7 +21,9 @@ def problems_between_lines(rows: Sequence[Row]) -> Iterator[Problem]:
         for lock in set(row.locks):
             sharing[lock].append(row)
         if row.entry and row.locks[0] in row.locks[1:]:
-            yield Problem(ERROR, "nested_lock", f"{describe(row)} takes {row.locks[0]} twice, so it never runs")
+            yield Problem(
+                f"{describe(row)} takes {row.locks[0]} twice, so it never runs", kind="nested_lock", severity=ERROR
+            )
     for lock, lines in sharing.items():
         if len(lines) > 1:
             yield from _problems_of_shared_lock(lock, lines)
@@ -32,15 +35,22 @@ def _problems_of_shared_lock(lock: LockId, lines: Sequence[Row]) -> Iterator[Pro
     jobs = list({_job_under(lock, row): row for row in lines}.values())
     if lock.guard == SOLO:
         if len(jobs) > 1:
-            yield Problem(ERROR, "port_collision", f"{lock} is used by {listed(jobs)}: give each a port of its own")
+            yield Problem(
+                f"{lock} is used by {listed(jobs)}",
+                "give each a port of its own",
+                kind="port_collision",
+                severity=ERROR,
+            )
     elif any(row.entry and not row.entry.pinned for row in lines):
-        yield Problem(ERROR, "key_collision", f"{lock} is used by {listed(lines)}: rename one, or set key on both")
+        yield Problem(
+            f"{lock} is used by {listed(lines)}", "rename one, or set key on both", kind="key_collision", severity=ERROR
+        )
     elif _can_coincide(jobs):
         message = (
             "share a key and can be due in the same minute, when only one of them runs: stagger them, or give them "
             "one lock_group in place of the key, so that they take turns"
         )
-        yield Problem(WARNING, "shared_ticks", f"{listed(jobs)} {message}")
+        yield Problem(f"{listed(jobs)} {message}", kind="shared_ticks")
 
 
 def _job_under(lock: LockId, row: Row) -> object:
@@ -71,7 +81,7 @@ def _commands_under_two_locks(rows: Sequence[Row]) -> Iterator[Problem]:
     for lines in lines_by_lock.values():
         if len(lines) > 1:
             message = "run one command under different locks, so it can overlap itself: make them one job"
-            yield Problem(WARNING, "two_locks", f"{listed(list(lines.values()))} {message}")
+            yield Problem(f"{listed(list(lines.values()))} {message}", kind="two_locks")
 
 
 def _flock_call(row: Row) -> Call | None:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import re
+import shlex
 from typing import TYPE_CHECKING, Any
 
 from .._core.kinds import BadValue, Count, Kind
 from .._core.options import HIGHEST_PORT, OPTION_NAMED
+from .._core.text import parse_switch
 from .._refusal import Refusal, shown
 
 if TYPE_CHECKING:
     from .._core.job import Variables
 
+_SHORT_SWITCHES = {"y": True, "t": True, "1.0": True, "n": False, "f": False, "0.0": False}
 _MAY_BE_TURNED_OFF = ("timezone", "catch_up", "retries", "lock_group", "timeout")
 
 
@@ -53,6 +57,29 @@ def choice(option: str, value: object, choices: tuple[str, ...]) -> str:
     if word not in choices:
         raise Refusal(f"{option} {shown(value)} is not valid: give one of {', '.join(choices)}")
     return word
+
+
+def switch(option: str, value: object) -> bool:
+    """Read any of the words that Ansible takes for true and false."""
+    word = str(value).strip().lower()
+    is_on = _SHORT_SWITCHES.get(word, parse_switch(word))
+    if is_on is None or not word:
+        raise Refusal(f"{option} {shown(value)} is not valid: give true or false")
+    return is_on
+
+
+def mapping(option: str, value: object) -> dict[str, Any]:
+    """Read a dictionary, or the text that Ansible takes for one. No message shows it, as it may hold secrets."""
+    if isinstance(value, dict):
+        return value
+    try:
+        if isinstance(value, str) and value.startswith("{"):
+            return dict(json.loads(value))
+        if isinstance(value, str) and "=" in value:
+            return dict(word.rstrip(",").split("=", 1) for word in shlex.split(value))
+    except ValueError:
+        pass
+    raise Refusal(f"{option} is not valid: write NAME: value on a line each")
 
 
 def names(option: str, value: object) -> tuple[str, ...]:

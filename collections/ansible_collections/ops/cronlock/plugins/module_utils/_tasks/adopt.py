@@ -2,61 +2,145 @@
 
 from __future__ import annotations
 
+import os
 import re
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from .._core.job import CRONLOCK, SOLO
+from .._core.options import DEFAULT_PORT_RANGE
 from .._core.secrets import redacted
 from .._crontab.adopted import original_command
-from .._crontab.table import Change, Place, Row, Table, cron_file_place
+from .._crontab.table import SYSTEM_TABLE, Change, Place, Row, Table, cron_file_place, rows_in
 from .._host import hand_written, launchers, network, users
+from .._host.crontab_writer import why_unwritable
 from .._host.crontabs import Crontabs
 from .._host.lock import host_lock, scratch_folder
+from .._host.packages import owned_by_packages
 from .._host.scripts import Scripts
 from .._plan import adoption, values
-from .._plan.listing import DEFAULT_PORT_RANGE
 from .._plan.ports import Network
 from .._plan.request import Host, user_table
-from .._refusal import Failure, Refusal, shown
-from .adoption_writer import write_adoption
+from .._refusal import Problem, Refusal, shown
+from .adoption_writer import changed_rows, write_adoption
 from .commit import describe_host
 from .results import Params, Result, job_result, line_result
 
+_BY_NAME = "name it as cron_file in a task of cron_guarded_adopt"
+
+
+@dataclass
+class HostPlan:
+    tables: list[Change] = field(default_factory=list)  # Each table that it covers, changed or not.
+    skipped_lines: list[adoption.Skipped] = field(default_factory=list)
+    skipped_tables: dict[Table, Problem] = field(default_factory=dict)
+
+    @property
+    def changes(self) -> list[Change]:
+        return [change for change in self.tables if change.alters_text]
+
 
 def adopt(params: Params, check_mode: bool) -> Result:
+    """Adopt or restore the table that the task names, or all that the host has, whole or not at all."""
     crontabs = Crontabs()
     layout = launchers.layout_for(params["bin_dir"])
-    place = _place(params, describe_host(crontabs, layout))
+    named = _named_places(params, describe_host(crontabs, layout))
     request = read_request(params, layout.bin_dir)
-    with host_lock(check_mode, scratch_folder([place])):
-        tables = crontabs.read_all([place])
-        before = tables[0]
-        skipped = []
+    with host_lock(check_mode, scratch_folder(named)):
+        tables = crontabs.read_all(named)
+        chosen = tables[:1] if named else None
         if params["state"] == "present":
-            [planned] = plan_adoption([before], tables, request)
-            after = planned.table
-            skipped = planned.skipped
-            _refuse_if_all_have_other_guard(after, request)
+            plan = adoption_of(tables, request, crontabs, chosen)
         else:
-            after = adoption.restore(before, request.choice)
-        written = write_adoption(
-            [Change(before, after)], request, crontabs, layout, backup=params["backup"], check_mode=check_mode
-        )
-    warnings = [f"{row.where} was left as it is: {reason}" for row, reason in skipped]
-    if not before.exists and not before.owner:
-        warnings.append(f"{before.path} does not exist, so there is nothing to adopt")
-    result: Result = {"backup_file": written.backups[before.path]} if written.backups else {}
-    return {
-        **result,
+            plan = _restoration_of(chosen or _with_adopted_lines(tables), request.choice, crontabs, bool(named))
+        if named and params["state"] == "present":
+            _refuse_if_all_have_other_guard(plan.tables[0].after, request)
+        written = write_adoption(plan.tables, request, crontabs, layout, backup=params["backup"], check_mode=check_mode)
+    result: Result = {
         "changed": written.changed,
         "changes": written.changes,
         "jobs": [job_result(row) for row in written.jobs],
-        "skipped_lines": [{**unadopted_result(row), "reason": reason} for row, reason in skipped],
-        "warnings": warnings + written.warnings,
+        "changed_lines": [{**_unadopted_result(row), "name": row.name} for row in changed_rows(written.changes)],
+        "skipped_lines": [{**_unadopted_result(row), "reason": reason} for row, reason in plan.skipped_lines],
+        "skipped_tables": [{"file": table.path, "reason": why.message} for table, why in plan.skipped_tables.items()],
+        "unreadable": crontabs.unreadable,
+        "backup_files": written.backups,
+        "warnings": (_left_in(tables[0], plan) if named else crontabs.unreadable) + written.warnings,
     }
+    if named and written.backups:
+        result["backup_file"] = written.backups[tables[0].path]
+    return result
 
 
-def unadopted_result(row: Row) -> Result:
+def adoption_of(
+    tables: Sequence[Table],
+    request: adoption.AdoptionRequest,
+    crontabs: Crontabs,
+    chosen: Sequence[Table] | None = None,
+) -> HostPlan:
+    """Plan the adoption of the chosen tables, or else of those that are not a package's or the system's."""
+    plan = HostPlan()
+    if chosen is None:
+        left = _tables_to_leave(tables, crontabs)
+        chosen = [table for table in tables if table not in left]
+        for table, reason in left.items():
+            if any(row.is_enabled and not row.entry for row in request.choice.rows_of(table)):
+                plan.skipped_tables[table] = reason
+    for table, planned in zip(chosen, _plan_adoption(chosen, tables, request)):
+        plan.tables.append(Change(table, planned.table))
+        plan.skipped_lines += planned.skipped
+    return plan
+
+
+def _restoration_of(chosen: Sequence[Table], choice: adoption.Choice, crontabs: Crontabs, are_named: bool) -> HostPlan:
+    """A table that cannot be written is left, unless the task names it. Then it is refused later."""
+    plan = HostPlan()
+    for table in chosen:
+        change = Change(table, adoption.restore(table, choice))
+        barred = crontabs.program.why_barred(table.owner)
+        if barred and change.alters_text and not are_named:
+            plan.skipped_tables[table] = barred
+        else:
+            plan.tables.append(change)
+    return plan
+
+
+def _with_adopted_lines(tables: Sequence[Table]) -> list[Table]:
+    return list(dict.fromkeys(row.table for row in rows_in(tables) if row.is_adopted))
+
+
+def _left_in(table: Table, plan: HostPlan) -> list[str]:
+    """Warn of what stays in a table that the task names. For a whole host, that would bury the rest."""
+    if not table.exists and not table.owner:
+        return [f"{table.path} does not exist, so there is nothing to adopt"]
+    return [f"{row.where} was left as it is: {reason}" for row, reason in plan.skipped_lines]
+
+
+def _tables_to_leave(tables: Sequence[Table], crontabs: Crontabs) -> dict[Table, Problem]:
+    packaged = owned_by_packages(table.path for table in tables if not table.owner)
+    names_of_file = Counter(os.path.realpath(table.path) for table in tables if not table.is_stray)
+
+    def why_left(table: Table) -> Problem | None:
+        if table.is_stray:
+            return table.dropped
+        if table.owner:
+            return why_unwritable(crontabs, table)
+        if table.path == SYSTEM_TABLE:
+            return Problem("it is the system's own", f"move your lines to /etc/cron.d, or {_BY_NAME}")
+        if isinstance(packaged, Problem):
+            return Problem(f"a package may own it, as {packaged}", f"if none does, {_BY_NAME}")
+        if table.path in packaged:
+            return Problem("a package owns it, and an upgrade may replace it", f"to guard it all the same, {_BY_NAME}")
+        if names_of_file[os.path.realpath(table.path)] > 1:
+            return Problem("cron loads this file twice, through a link", "remove the link")
+        return why_unwritable(crontabs, table)
+
+    reasons = {table: why_left(table) for table in tables}
+    return {table: reason for table, reason in reasons.items() if reason}
+
+
+def _unadopted_result(row: Row) -> Result:
     """The line as it is without adoption's guard."""
     return {**line_result(row), "command": redacted(original_command(row))}
 
@@ -68,6 +152,12 @@ def _refuse_if_all_have_other_guard(table: Table, request: adoption.AdoptionRequ
         raise Refusal(
             f"job {shown(rows[0].name)} in {rows[0].where}: {adoption.why_guard_stays(rows[0], request.guard)}"
         )
+
+
+def _named_places(params: Params, host: Host) -> list[Place]:
+    if params["all_tables"] and params["cron_file"]:
+        raise Refusal(f"all_tables cannot be limited to cron_file {shown(params['cron_file'])}: remove one of the two")
+    return [] if params["all_tables"] else [_place(params, host)]
 
 
 def _place(params: Params, host: Host) -> Place:
@@ -82,16 +172,16 @@ def _place(params: Params, host: Host) -> Place:
     return user_table(user, host)
 
 
-def plan_adoption(
+def _plan_adoption(
     chosen: Sequence[Table], tables: Sequence[Table], request: adoption.AdoptionRequest
 ) -> list[adoption.Adoption]:
-    configs: dict[Row, str | Failure] = {}
+    configs: dict[Row, str | Problem] = {}
     for row in (row for table in chosen for row in request.choice.rows_of(table)):
         if row.is_enabled and not row.entry and row.calls and row.calls[0].guard == CRONLOCK:
             try:
                 configs[row] = hand_written.config_of(row, row.calls[0], request.bin_dir)
             except Refusal as refusal:
-                configs[row] = Failure(str(refusal))
+                configs[row] = Problem(str(refusal))
     known_users = users.known_in(chosen)
 
     def plan_on(ports: Network) -> adoption.Adoptions:
@@ -115,7 +205,7 @@ def read_request(params: Params, bin_dir: str) -> adoption.AdoptionRequest:
         ) from error
     given = {name: params[name] for name in ("alert_after", "metrics_dir") if params[name] not in (None, "")}
     return adoption.AdoptionRequest(
-        choice=adoption.Choice(pattern, params["user"] if params["cron_file"] else None),
+        choice=adoption.Choice(pattern, (params["user"] or "").strip() or None),
         guard=params["guard"] or SOLO,
         names_its_guard=params["guard"] is not None,
         bin_dir=bin_dir,

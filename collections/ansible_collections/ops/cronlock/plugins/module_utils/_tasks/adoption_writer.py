@@ -9,9 +9,9 @@ from .._crontab.table import Change, Row, Table
 from .._host import users
 from .._host.crontab_writer import back_up, write_all
 from .._host.crontabs import Crontabs
-from .._host.launchers import Layout
 from .._plan.adoption import AdoptionRequest
 from .._refusal import shown
+from .._store.layout import Layout
 from .commit import Preparation
 from .runnable import require_runnable, users_refused
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-from .._crontab.pauses import describe_pauses
+from .._core.status import describe_pauses
 from .._crontab.table import Row, Table, cron_file_place, rows_in
 from .._host import hand_written, launchers, network, users
 from .._host.crontab_writer import back_up, write_all
@@ -18,21 +18,22 @@ from .._host.probe import Free, Held, LockState, Probe, Unknown
 from .._host.scripts import Scripts
 from .._plan.changes import Plan, Succession, plan_changes
 from .._plan.harms import problems_of_guarding
-from .._plan.listing import Validator, listed_jobs
+from .._plan.listing import listed_jobs
 from .._plan.request import Request, missing_users, read_request
 from .._refusal import Refusal, shown
 from .commit import Preparation, describe_host
 from .results import Params, Result, job_result
 from .runnable import require_runnable, users_refused
+from .verify import verdict
 
 
-def apply(params: Params, check_mode: bool, validator: Validator) -> Result:
-    return apply_request(request_of(params, validator), params, check_mode)
+def apply(params: Params, check_mode: bool) -> Result:
+    return apply_request(request_of(params), params, check_mode)
 
 
-def request_of(params: Params, validator: Validator) -> Request:
+def request_of(params: Params) -> Request:
     host = describe_host(Crontabs(), launchers.layout_for(params["bin_dir"]))
-    return read_request(params, listed_jobs(params, validator), host)
+    return read_request(params, listed_jobs(params), host)
 
 
 def apply_request(request: Request, params: Params, check_mode: bool) -> Result:
@@ -75,9 +76,7 @@ def apply_request(request: Request, params: Params, check_mode: bool) -> Result:
     if backups:
         result.update(backup_file=next(iter(backups.values())), backup_files=backups)
     if params["verify"]:
-        from .verify import verdict  # Imported late, as Ansible compiles a module's imports at every run.
-
-        verified = verdict(crontabs, places)
+        verified = verdict(crontabs, places).to_dict()
         result.update(verified, warnings=warnings + verified["warnings"])
         if check_mode and result["changed"]:
             result["failed"] = False  # The errors may be those that the changes would cure.
@@ -134,10 +133,9 @@ def _refuse_if_running(relocked: Sequence[Succession]) -> None:
             state = probe.state_of(row)
         # A stranger is no obstacle: moving the job off its port is the cure.
         if isinstance(state, Held):
-            holder = state.holder.summary or state.holder.description
             change = f"user {job.user}" if row.user != job.user else f"{job.guard} with {job.lock}"
             raise Refusal(
-                f"job {shown(job.name)} is running ({holder}), and a change to {change} would let a "
+                f"job {shown(job.name)} is running ({state.holder}), and a change to {change} would let a "
                 "second run start beside it: try again when it has ended, or end it with ops.cronlock.pause and "
                 "ops.cronlock.stop"
             )

@@ -13,9 +13,9 @@ from .._host.caller import by_caller, is_fleet_job, needs_named_redis
 from .._host.crontab_writer import why_unwritable
 from .._host.crontabs import Crontabs
 from .._host.install import Installer
-from .._host.launchers import Layout
 from .._plan.request import Host
-from .._refusal import Failure, Refusal, shown
+from .._refusal import Problem, Refusal, shown
+from .._store.layout import Layout
 from .runnable import why_ignored
 
 
@@ -81,7 +81,7 @@ class Preparation:
             if not users.can_act_as(caller.user):
                 continue
             answer = caller.ask_json("--prepare", "--", *(row.locks[0].key for row in group))
-            if isinstance(answer, Failure):
+            if isinstance(answer, Problem):
                 self.warnings.append(
                     f"job {shown(group[0].name)} may be unable to catch up until it has run once, as Redis could not "
                     f"be told of it ({answer}): apply it again when Redis answers"
@@ -115,7 +115,7 @@ class Preparation:
                 must_name_redis = any(needs_named_redis(row) for row in group)
                 self._require(caller.why_guard_fails(must_name_redis), subject)
 
-    def _require(self, failure: Failure | None, subject: str) -> None:
+    def _require(self, failure: Problem | None, subject: str) -> None:
         if failure is None:
             return
         if not self._check_mode:

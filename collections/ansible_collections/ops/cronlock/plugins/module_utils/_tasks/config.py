@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Callable
 
 from .._core.errors import GuardError
 from .._core.job import CRONLOCK
@@ -23,8 +22,7 @@ HEADER = "# Managed by the Ansible role ops.cronlock.cronlock, which will overwr
 _PER_LAUNCH = ("KEY", "RESET", "NOW", "MISSED")
 
 
-def configure(params: Params, check_mode: bool, boolean: Callable[[object], bool]) -> Result:
-    """`boolean` reads a switch as Ansible does, and raises TypeError for anything else."""
+def configure(params: Params, check_mode: bool) -> Result:
     path = params["path"]
     files.require_trusted(path, "path")
     scratch = _scratch_folder(path)
@@ -36,7 +34,7 @@ def configure(params: Params, check_mode: bool, boolean: Callable[[object], bool
             if is_changed and not check_mode:
                 _remove(path)
             return {"changed": is_changed}
-        settings = _settings(params, boolean)
+        settings = _settings(params)
         text = HEADER + "".join(f"{name}={shlex.quote(value)}\n" for name, value in settings.items())
         if not is_ours and not params["overwrite"]:
             return {"changed": False, "foreign": True}
@@ -65,7 +63,7 @@ def _access(params: Params, rows: list[Row]) -> readers.Access:
     return readers.access_for_secret(params["path"], [*params["readers"], *(row.user for row in rows)])
 
 
-def _settings(params: Params, boolean: Callable[[object], bool]) -> dict[str, str]:
+def _settings(params: Params) -> dict[str, str]:
     settings = {}
     for given, value in params["settings"].items():
         name = str(given).upper().replace("CRONLOCK_", "", 1)
@@ -75,7 +73,7 @@ def _settings(params: Params, boolean: Callable[[object], bool]) -> dict[str, st
         if value in (None, "", []):
             continue
         if name in SWITCHES:
-            settings[f"CRONLOCK_{name}"] = _yes_or_no(given, value, boolean)
+            settings[f"CRONLOCK_{name}"] = "yes" if values.switch(given, value) else "no"
         else:
             items = value if isinstance(value, list) else [value]
             settings[f"CRONLOCK_{name}"] = ",".join(values.text(given, item) for item in items)
@@ -93,13 +91,6 @@ def _settings(params: Params, boolean: Callable[[object], bool]) -> dict[str, st
     # A default would override what lines set for themselves. The host stays, to show that someone named it.
     defaults = {f"CRONLOCK_{name}": value for name, value in DEFAULTS.items() if name != "HOST"}
     return {name: value for name, value in settings.items() if value != defaults.get(name)}
-
-
-def _yes_or_no(name: str, value: object, boolean: Callable[[object], bool]) -> str:
-    try:
-        return "yes" if boolean(value) else "no"
-    except TypeError as error:
-        raise Refusal(f"{name} {shown(value)} is not valid: give true or false") from error
 
 
 def _keep_original(path: str) -> None:

@@ -10,7 +10,7 @@ from .._crontab.table import Row, cron_file_place, rows_in
 from .._host import users
 from .._host.crontabs import Crontabs
 from .._plan import values
-from .._refusal import Refusal
+from .._refusal import Refusal, first_few
 from .choice import Choice
 from .pause import pause, resume, tables_left_out
 from .results import Params, Result, job_result
@@ -61,14 +61,14 @@ def _pause_or_resume(choice: Choice, params: Params, check_mode: bool) -> Result
     outcome = act(choice, params["reason"], params["cron_files"], check_mode)
     result = _found(choice, outcome.rows)
     result.update(changed=bool(outcome.changes), changes=outcome.changes, warnings=outcome.warnings)
-    if outcome.failure:
-        return {**result, "failed": True, "msg": outcome.failure}
+    if outcome.out_of_reach:
+        return {**result, "failed": True, "msg": "\n".join(first_few(outcome.out_of_reach, "jobs"))}
     if seconds is None or check_mode:
         return result
     unfinished = wait_for_runs(outcome.rows, outcome.tables, seconds)
-    result["unfinished"] = [job.row.name for job in unfinished]
+    result["unfinished"] = [row.name for row in unfinished]
     if unfinished:
-        result.update(failed=True, msg=why_wait_failed(unfinished, seconds))
+        result.update(failed=True, msg=str(why_wait_failed(unfinished, seconds)))
     return result
 
 
@@ -80,7 +80,8 @@ def _run_or_stop(choice: Choice, params: Params, check_mode: bool) -> Result:
     if rows and params["action"] == "run":
         done = run(rows, tables, params["missed"], check_mode)
     elif rows:
-        done = stop(rows, tables, check_mode)
+        stopped = stop(rows, tables, check_mode)
+        done = {"changed": bool(stopped.pids), "stopped": stopped.pids, "warnings": stopped.warnings}
     return {**_found(choice, rows), **done, "warnings": tables_left_out(crontabs) + done.get("warnings", [])}
 
 

@@ -10,8 +10,7 @@ from .._host import launchers, users
 from .._host.crontabs import Crontabs
 from .._host.scripts import Scripts
 from .._plan.export import Exported, Facts, export_lines, naming_for
-from .adopt import default_request
-from .adopt_host import HostPlan, adoption_of
+from .adopt import HostPlan, adoption_of, default_request
 from .commit import describe_host
 from .results import Params, Result
 
@@ -33,7 +32,7 @@ def export_result(tables: Sequence[Table], adoption: HostPlan, facts: Facts) -> 
         "jobs": [_job_result(job) for job in exported.jobs],
         "skipped_lines": [_skipped_result(row, reason) for row, reason in skipped],
         "skipped_tables": [
-            {"table": _short_label(table), "reason": why.reason} for table, why in adoption.skipped_tables.items()
+            {"table": _short_label(table), "reason": why.message} for table, why in adoption.skipped_tables.items()
         ],
         "names": sorted(map(redacted, names)),
     }

@@ -3,39 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from .._core.secrets import redacted
+from .._core.status import Forecast
 from .._crontab.table import SYSTEM_TABLE, Row, Table, rows_in
 from .._host import file_rules, launchers
 from .._host.crontabs import Crontabs
 from .._host.packages import owned_by_packages
-from .._refusal import Failure, Refusal
-from .adopt import default_request
-from .adopt_host import adoption_of
-from .results import Result
+from .._refusal import Problem, Refusal
+from .adopt import adoption_of, default_request
 from .runnable import require_runnable
 
 
-@dataclass(frozen=True)
-class Forecast:
-    packaged: frozenset[str] | Failure  # The paths of the tables that packages own.
-    left: dict[Row, str]  # With the reason. Any other line that is open to adoption is taken.
-
-    def result_for(self, row: Row) -> Result:
-        fate = {"taken": row not in self.left, "reason": redacted(self.left.get(row, ""))}
-        return {"packaged": self._is_packaged(row), "adoption": fate if _is_open_to_adoption(row) else None}
-
-    def _is_packaged(self, row: Row) -> bool | None:
-        """None if that cannot be told."""
-        if row.table.owner or (row.entry and not row.is_adopted):
-            return False
-        if row.table.path == SYSTEM_TABLE:  # Cron's package ships it with only these, and people add their own.
-            return "run-parts" in row.written
-        return None if isinstance(self.packaged, Failure) else row.table.path in self.packaged
-
-
-def forecast(crontabs: Crontabs, tables: Sequence[Table]) -> Forecast:
+def forecasts(crontabs: Crontabs, tables: Sequence[Table]) -> dict[Row, Forecast]:
     packaged = owned_by_packages(table.path for table in tables if not table.owner)
     open_rows = [row for row in rows_in(tables) if _is_open_to_adoption(row)]
     try:
@@ -43,7 +23,20 @@ def forecast(crontabs: Crontabs, tables: Sequence[Table]) -> Forecast:
     except Refusal as refusal:
         left = dict.fromkeys(open_rows, f"adoption would fail on this host: {refusal}")
     left.update((row, "cron does not read its file") for row in open_rows if not _is_read_by_cron(row.table))
-    return Forecast(packaged, left)
+    foreseen = {}
+    for row in rows_in(tables):
+        is_taken = row not in left if _is_open_to_adoption(row) else None
+        foreseen[row] = Forecast(_is_packaged(row, packaged), is_taken, redacted(left.get(row, "")))
+    return foreseen
+
+
+def _is_packaged(row: Row, packaged: frozenset[str] | Problem) -> bool | None:
+    """Whether a package owns the line. None if that cannot be told."""
+    if row.table.owner or (row.entry and not row.is_adopted):
+        return False
+    if row.table.path == SYSTEM_TABLE:  # Cron's package ships it with only these, and people add their own.
+        return "run-parts" in row.written
+    return None if isinstance(packaged, Problem) else row.table.path in packaged
 
 
 def _is_open_to_adoption(row: Row) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 from .._core.job import CRONLOCK, GUARDS, SOLO
 from .._crontab.table import Row, cron_file_place, rows_in
@@ -12,15 +12,13 @@ from .._host import journals, launchers, records, users
 from .._host.cron_service import find_cron_service
 from .._host.crontabs import Crontabs
 from .._host.install import Installer
-from .._host.install_cronctl import CronctlInstaller, remove_cronctl
-from .._host.launchers import CRONCTL, Layout
+from .._host.launchers import CRONCTL
 from .._host.lock import host_lock, scratch_folder
-from .._host.memory import once_per_task
+from .._store.layout import Layout
 from .results import Params, Result
 
 
-def manage_guards(params: Params, check_mode: bool, cronctl_sources: Callable[[], Mapping[str, str]]) -> Result:
-    """cronctl is built on the tasks, so its source has to be handed down."""
+def manage_guards(params: Params, check_mode: bool) -> Result:
     crontabs = Crontabs()
     layout = launchers.layout_for(params["bin_dir"])
     places = [cron_file_place(name) for name in params["cron_files"]]
@@ -30,8 +28,6 @@ def manage_guards(params: Params, check_mode: bool, cronctl_sources: Callable[[]
         installer = Installer(layout)
         if params["state"] == "present":
             result = _install(installer, layout, callers, check_mode)
-            cronctl = CronctlInstaller(layout, installer.launcher_python(SOLO), cronctl_sources())
-            result = _with_cronctl(result, cronctl, check_mode)
         else:
             result = _uninstall(installer, layout, callers, check_mode)
     beside = os.path.join(layout.bin_dir, CONFIG_NAME)
@@ -71,28 +67,16 @@ def _begin_journals(rows: list[Row], owners: set[str], warnings: list[str]) -> N
     journals.write_all(journals.needed_changes(theirs, theirs), warnings)
 
 
-def _with_cronctl(result: Result, cronctl: CronctlInstaller, check_mode: bool) -> Result:
-    if cronctl.is_current():
-        return result
-    left_alone = cronctl.why_left_alone()
-    if left_alone:
-        return {**result, "warnings": [*result["warnings"], left_alone.reason]}
-    if not check_mode:
-        cronctl.install()
-    return {**result, "changed": True}
-
-
 def _uninstall(installer: Installer, layout: Layout, callers: dict[str, list[Row]], check_mode: bool) -> Result:
     ours = [guard for guard in GUARDS if launchers.is_ours(layout.program(guard))]
     kept = [guard for guard in ours if callers[guard]]
-    unused = [guard for guard in ours if guard not in kept]
-    is_cronctl_unused = not kept and launchers.is_ours(layout.program(CRONCTL))
-    if is_cronctl_unused and not check_mode:
-        remove_cronctl(layout)
+    unused: list[str] = [guard for guard in ours if guard not in kept]
+    if not kept and launchers.is_ours(layout.program(CRONCTL)):
+        unused.append(CRONCTL)
     if not check_mode:
         installer.uninstall(unused)
     warnings = [f"{layout.program(guard)} stays for as long as {callers[guard][0].where} calls it" for guard in kept]
-    removed = [layout.program(name) for name in (*unused, *[CRONCTL] * is_cronctl_unused)]
+    removed = [layout.program(name) for name in unused]
     return {"changed": bool(removed), "kept": kept, "removed": removed, "warnings": warnings}
 
 
@@ -107,7 +91,7 @@ def _calls(row: Row, guard: str, layout: Layout) -> bool:
     return any("\0" not in path and _is_same_file(path, layout.program(guard)) for path in paths)
 
 
-@once_per_task
+@lru_cache(maxsize=None)
 def _is_same_file(path: str, other: str) -> bool:
     """Either may be missing."""
     return os.path.realpath(path) == os.path.realpath(other)

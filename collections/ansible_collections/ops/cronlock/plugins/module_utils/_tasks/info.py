@@ -4,51 +4,40 @@ from __future__ import annotations
 
 import os
 import time
-from dataclasses import asdict
+from dataclasses import replace
 from functools import partial
 
 from .._core import history
 from .._crontab.table import cron_file_place
-from .._host import outputs
 from .._host.crontabs import Crontabs
 from .._host.probe import Probe
-from .job_results import output_result, report_result, unguarded_result
-from .report import JobReport, report_on
+from .forecast import forecasts
+from .report import Survey, lines_of, with_outputs
 from .results import Params, Result
+from .verify import problems_of
 
 
 def info(params: Params, check_mode: bool) -> Result:
     began = time.time()
     crontabs = Crontabs()
     tables = crontabs.read_all(cron_file_place(name) for name in params["cron_files"])
+    rows = [row for row in lines_of(tables) if params["name"] in (None, row.name)]
     probe = Probe()
-    parse = partial(history.parse_latest, most=max(params["history"], 1))
-    report = report_on(tables, probe, began, name=params["name"], ask_redis=params["ask_redis"], parse_history=parse)
-    result: Result = {
-        "changed": False,
-        "jobs": [_job_result(job, params) for job in report.jobs],
-        "unguarded": [unguarded_result(plan) for plan in report.unguarded],
-    }
-    if params["forecast"]:
-        from .forecast import forecast  # Imported late, as Ansible compiles a module's imports at every run.
-
-        foreseen = forecast(crontabs, tables)
-        plans = [*(job.plan for job in report.jobs), *report.unguarded]
-        for plan, line in zip(plans, [*result["jobs"], *result["unguarded"]]):
-            line.update(foreseen.result_for(plan.row))
+    if params["ask_redis"]:
+        probe.ask_redis(rows)
+    length = max(params["history"], 0)
+    survey = Survey(tables, probe, partial(history.parse_latest, most=max(length, 1)), params["salt"] or "")
+    foreseen = forecasts(crontabs, tables) if params["forecast"] else {}
+    result: Result = {"changed": False, "jobs": [], "unguarded": []}
+    for row in rows:
+        status = survey.status_of(row)
+        status = replace(status, runs=status.runs[-length:] if length else (), forecast=foreseen.get(row))
+        if params["output"]:
+            status = with_outputs(status, row)
+        result["jobs" if status.job else "unguarded"].append(status.to_dict())
     if params["verify"]:
-        from .verify import problems_of
-
-        result["problems"] = [asdict(problem) for problem in problems_of(crontabs, tables, probe)]
+        result["problems"] = [problem.to_dict() for problem in problems_of(crontabs, tables, probe)]
     else:
         result["warnings"] = crontabs.unreadable
     result["host"] = {"name": os.uname().nodename, "cron": crontabs.dialect.name, "clock": [began, time.time()]}
-    return result
-
-
-def _job_result(job: JobReport, params: Params) -> Result:
-    result = report_result(job, params["history"], params["salt"] or "")
-    if params["output"]:
-        result["last_output"] = output_result(outputs.last_output(job.plan.row))
-        result["last_failure_output"] = output_result(outputs.last_failure(job.plan.row))
     return result

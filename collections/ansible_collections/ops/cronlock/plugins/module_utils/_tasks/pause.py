@@ -6,17 +6,16 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from .._crontab.pauses import Pause, clean_reason, describe_pauses, new_pause, render_pauses
+from .._core.status import Pause, describe_pauses
+from .._crontab.pauses import clean_reason, new_pause, render_pauses
 from .._crontab.table import Change, Row, Table, cron_file_place, rows_in
 from .._host import users
 from .._host.crontab_writer import why_unwritable, write_all
 from .._host.crontabs import Crontabs
 from .._host.lock import host_lock, scratch_folder
 from .._plan.problems import describe, listed
-from .._refusal import Refusal, shown
+from .._refusal import Problem, Refusal, shown
 from .choice import Choice
-
-_MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -26,15 +25,7 @@ class Outcome:
     tables: list[Table]  # All the host's, as they were found.
     changes: list[Change]
     warnings: list[str]
-    out_of_reach: list[str]  # About each job whose table cannot be written.
-
-    @property
-    def failure(self) -> str | None:
-        """Jobs that can be paused are, even if others cannot."""
-        if not self.out_of_reach:
-            return None
-        others = ["The other jobs were changed."] if self.changes else []
-        return "\n".join([*self.out_of_reach[:_MOST_NAMED], *others])
+    out_of_reach: list[Problem]  # For each job whose table cannot be written. The others are changed all the same.
 
 
 def pause(
@@ -90,7 +81,7 @@ def _set_pauses(
         for row in [row for row in rows if pauses[row] != row.pauses]:
             failure = why_unwritable(crontabs, row.table)
             if failure:
-                out_of_reach.append(f"{describe(row)} stays as it is: {failure}")
+                out_of_reach.append(failure.about(f"{describe(row)} stays as it is"))
                 pauses[row] = row.pauses
             else:
                 line = render_pauses(pauses[row]) + row.text[len(render_pauses(row.pauses)) :]

@@ -2,153 +2,153 @@
 
 from __future__ import annotations
 
+import hmac
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import lru_cache
 
 from .._core import history, states, ticks
-from .._core.secrets import redacted
+from .._core.holders import KeyStatus
+from .._core.secrets import HIDDEN, redacted
+from .._core.status import JobStatus, Kind, state_without_guard
 from .._crontab.adopted import identity
+from .._crontab.calls import FLOCK
 from .._crontab.faults import schedule_of
 from .._crontab.table import Row, Table, rows_in
+from .._crontab.variables import may_be_secret, variables_of_job
 from .._guard import zones
+from .._host import outputs
 from .._host.caller import is_fleet_job
-from .._host.fleet import RedisAnswer
 from .._host.job_facts import FactFinder
-from .._host.memory import once_per_task
-from .._host.probe import Held, Holder, Probe
-from .._refusal import Failure
+from .._host.probe import Probe
 from .runnable import why_ignored
 
 _HALF_YEAR = 183 * 86400
 
 
-@dataclass(frozen=True)
-class Zone:
-    name: str
-    utc_offsets: tuple[int, int]  # Now and in half a year, which shows daylight saving.
+class Survey:
+    """One look at a host, to answer for any of its lines. `probe` must have asked Redis about those."""
+
+    def __init__(
+        self, tables: Sequence[Table], probe: Probe, parse_history: history.Parser = history.parse, salt: str = ""
+    ) -> None:
+        self.now = time.time()
+        self._probe = probe
+        self._salt = salt
+        self._finder = FactFinder(lines_of(tables), probe, self.now, parse_history)
+        self._why_ignored = lru_cache(maxsize=None)(why_ignored)
+
+    def status_of(self, row: Row) -> JobStatus:
+        is_enabled = row.is_enabled and self._why_ignored(row.table) is None
+        uses_flock = bool(row.calls) and row.calls[0].guard == FLOCK
+        status = JobStatus(
+            name=row.name,
+            user=row.user,
+            schedule=row.schedule,
+            command=redacted(identity(row).command),
+            file=row.table.path,
+            line=row.index + 1,
+            timezone=row.zone or _name_of_hosts_zone(),
+            utc_offsets=_utc_offsets(row.zone, self.now),
+            next_run=_next_run(row.schedule, row.zone, self.now) if is_enabled else None,
+            is_enabled=is_enabled,
+            is_paused=row.is_paused,
+            pauses=row.pauses,
+            uses_flock=uses_flock,
+            state=state_without_guard(is_enabled, row.is_paused, uses_flock),
+        )
+        return self._with_redis(self._with_runs(status, row), row) if row.locks else status
+
+    def facts_of(self, row: Row) -> states.Facts:
+        ignored = self._why_ignored(row.table)
+        if ignored:
+            return self._finder.facts_of(row).replace(why_disabled=f"cron ignores its table: {ignored}")
+        return self._finder.facts_of(row).replace(why_disabled="its line is commented out" if row.is_disabled else None)
+
+    def judge(self, row: Row, facts: states.Facts) -> states.Judgment:
+        return states.judge(facts, self.now, zones.cron_zone(row.zone))
+
+    def _with_runs(self, status: JobStatus, row: Row) -> JobStatus:
+        facts = self.facts_of(row)
+        judgment = self.judge(row, facts)
+        runs = list(facts.runs)
+        success = history.latest(runs, (history.RAN,))
+        return replace(
+            status,
+            job=facts.job,
+            kind=_kind_of(row),
+            entry=redacted(row.text),
+            variables=_shown_variables(row, self._salt),
+            state=judgment.state,
+            reason=judgment.reason,
+            holder=facts.holder,
+            skips=self._probe.skips_in_a_row(row) if is_fleet_job(row) else history.skips_in_a_row(runs),
+            is_stuck=facts.is_stuck,
+            runs=facts.runs,
+            last_run=history.last_run(runs),
+            last_success=success.ended if success else None,
+        )
+
+    def _with_redis(self, status: JobStatus, row: Row) -> JobStatus:
+        answer = self._probe.redis_answer(row)
+        if answer is None:
+            return status
+        if isinstance(answer.status, KeyStatus):
+            return replace(
+                status, redis=answer.redis, redis_server=answer.status.server, last_tick=answer.status.last_tick
+            )
+        return replace(status, redis=answer.redis, redis_error=str(answer.status))
 
 
-@dataclass(frozen=True)
-class LinePlan:
-    """What a line runs, and when. The line need not be guarded."""
-
-    row: Row
-    command: str  # Without its guard, and without secrets.
-    is_enabled: bool  # It is not commented out, and cron loads its table.
-    next_run: float | None
-    zone: Zone
+def survey_of(row: Row, tables: Sequence[Table]) -> Survey:
+    """Take a fresh look at one guarded line."""
+    probe = Probe()
+    probe.ask_redis([row])
+    return Survey(tables, probe)
 
 
-@dataclass(frozen=True)
-class JobReport:
-    plan: LinePlan
-    facts: states.Facts
-    status: states.Status
-    holder: Holder | None  # Never the run of another job that has its port or key.
-    skips: int
-    redis: RedisAnswer | None  # For a fleet job, if Redis was asked.
-
-    @property
-    def runs(self) -> list[history.Run]:
-        """Oldest first."""
-        return list(self.facts.runs)
-
-    @property
-    def is_stuck(self) -> bool:
-        return self.facts.holding is not None and self.facts.holding.is_stuck
-
-    @property
-    def last_run(self) -> history.Run | None:
-        return history.last_run(self.runs)
-
-    @property
-    def last_success(self) -> history.Run | None:
-        return history.latest(self.runs, (history.RAN,))
+def lines_of(tables: Sequence[Table]) -> list[Row]:
+    """Return the lines worth a report. One that is commented out counts only if it is ours."""
+    return [row for row in rows_in(tables) if row.entry or row.is_enabled]
 
 
-@dataclass(frozen=True)
-class HostReport:
-    jobs: list[JobReport]
-    unguarded: list[LinePlan]
-
-
-def report_on(
-    tables: Sequence[Table],
-    probe: Probe,
-    now: float,
-    *,
-    name: str | None,
-    ask_redis: bool,
-    parse_history: history.Parser = history.parse,
-) -> HostReport:
-    """On every job, or on those of one name. A line that is commented out counts only if it is one of ours."""
-    rows = [row for row in rows_in(tables) if row.entry or row.is_enabled]
-    finder = FactFinder(rows, probe, now, parse_history)
-    if name is not None:
-        rows = [row for row in rows if row.name == name]
-    if ask_redis:
-        probe.ask_redis(rows)
-    ignored = {table: why_ignored(table) for table in tables}
-    report = HostReport(jobs=[], unguarded=[])
-    for row in rows:
-        plan = _plan_of(row, ignored[row.table] is None, now)
-        if row.locks:
-            facts = finder.facts_of(row).replace(why_disabled=_why_disabled(row, ignored[row.table]))
-            report.jobs.append(_job_report(plan, facts, probe, now))
-        else:
-            report.unguarded.append(plan)
-    return report
-
-
-def report_on_job(row: Row, tables: Sequence[Table]) -> JobReport:
-    """A fresh look at one guarded line."""
-    report = report_on(tables, Probe(), time.time(), name=row.name, ask_redis=True)
-    return next(job for job in report.jobs if job.plan.row is row)
-
-
-def _why_disabled(row: Row, why_table_is_ignored: Failure | None) -> str | None:
-    if why_table_is_ignored:
-        return f"cron ignores its table: {why_table_is_ignored}"
-    return "its line is commented out" if row.is_disabled else None
-
-
-def _plan_of(row: Row, is_table_loaded: bool, now: float) -> LinePlan:
-    is_enabled = row.is_enabled and is_table_loaded
-    return LinePlan(
-        row=row,
-        command=redacted(identity(row)[1]),
-        is_enabled=is_enabled,
-        next_run=_next_run(row.schedule, row.zone, now) if is_enabled else None,
-        zone=_zone(row.zone, now),
+def with_outputs(status: JobStatus, row: Row) -> JobStatus:
+    return replace(
+        status, has_outputs=True, last_output=outputs.last_output(row), last_failure_output=outputs.last_failure(row)
     )
 
 
-def _job_report(plan: LinePlan, facts: states.Facts, probe: Probe, now: float) -> JobReport:
-    row = plan.row
-    lock = probe.state_of(row)
-    return JobReport(
-        plan=plan,
-        facts=facts,
-        status=states.status_of(facts, now, zones.cron_zone(row.zone)),
-        holder=lock.holder if facts.holding and isinstance(lock, Held) else None,
-        skips=probe.skips_in_a_row(row) if is_fleet_job(row) else history.skips_in_a_row(list(facts.runs)),
-        redis=probe.redis_answer(row),
-    )
+def _kind_of(row: Row) -> Kind:
+    if row.entry is None:
+        return Kind.HAND_WRITTEN
+    return Kind.ADOPTED if row.is_adopted else Kind.MANAGED
 
 
-@once_per_task
+def _shown_variables(row: Row, salt: str) -> dict[str, str]:
+    """Hide the secrets. With a salt each has a fingerprint, by which hosts that have that salt can be compared."""
+    variables = variables_of_job(row)
+    for name, value in variables.items():
+        if may_be_secret(name, value):
+            fingerprint = hmac.new(salt.encode(), os.fsencode(value), "sha256").hexdigest()[:8]
+            variables[name] = f"{HIDDEN} {fingerprint}" if salt else HIDDEN
+    return variables
+
+
+@lru_cache(maxsize=None)
 def _next_run(schedule_text: str, zone: str, now: float) -> float | None:
     schedule = schedule_of(schedule_text)
     return ticks.next_tick(schedule, now, zones.cron_zone(zone)) if schedule else None
 
 
-@once_per_task
-def _zone(name: str, now: float) -> Zone:
-    offset_at = zones.cron_zone(name)
-    return Zone(name or _name_of_hosts_zone(), (offset_at(int(now)), offset_at(int(now) + _HALF_YEAR)))
+@lru_cache(maxsize=None)
+def _utc_offsets(zone: str, now: float) -> tuple[int, int]:
+    offset_at = zones.cron_zone(zone)
+    return offset_at(int(now)), offset_at(int(now) + _HALF_YEAR)
 
 
+@lru_cache(maxsize=None)
 def _name_of_hosts_zone() -> str:
+    zones.cron_zone()
     return os.path.realpath("/etc/localtime").partition("zoneinfo/")[2] or time.tzname[0]

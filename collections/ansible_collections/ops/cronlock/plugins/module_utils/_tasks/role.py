@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from .._core.job import CRONLOCK
-from .._plan.listing import JOB_SPEC, Validator
+from .._core.options import JOB_SPEC
+from .._core.secrets import redacted
+from .._crontab.adopted import identity
+from .._crontab.table import Row, rows_in
+from .._host.caller import is_fleet_job
+from .._host.crontabs import Crontabs
+from .._plan.changes import Plan, plan_changes
+from .._plan.listing import fleet_commands
+from .._plan.matching import set_of
+from .._plan.ports import IDLE_NETWORK
 from .._plan.request import Request
 from .._refusal import Refusal, shown
 from .apply import apply_request, request_of
 from .config import configure
 from .guards import manage_guards
 from .results import Params, Result
+from .runnable import why_ignored
 
 CRON = "cron"
 SERVICE = "service"
@@ -20,20 +29,9 @@ REDIS_PY = "redis_py"
 VENV = "venv"
 
 
-class Helpers(NamedTuple):
-    """What the steps need from above this package."""
-
-    validator: Validator
-    boolean: Callable[[object], bool]
-    cronctl_sources: Callable[[], Mapping[str, str]]
-
-
-def set_up_host(params: Params, check_mode: bool, helpers: Helpers) -> Result:
-    defaults_of_a_job = helpers.validator(JOB_SPEC).validate({}).validated_parameters
-    params = {**defaults_of_a_job, **params, "check_lock": True, "verify": params["state"] == "present"}
-    if params["state"] == "absent":
-        params["jobs"] = [{**job, "state": "absent"} for job in params["jobs"]]
-    visit = _Visit(params, request_of(params, helpers.validator), check_mode, helpers)
+def set_up_host(params: Params, check_mode: bool) -> Result:
+    params = _as_for_cron_guarded(params)
+    visit = _Visit(params, request_of(params), check_mode)
     try:
         result = visit.take_steps() if params["state"] == "present" else visit.uninstall()
     except (Refusal, OSError) as error:
@@ -42,12 +40,51 @@ def set_up_host(params: Params, check_mode: bool, helpers: Helpers) -> Result:
     return {**result, "changed": visit.changed, "warnings": visit.warnings}
 
 
+def preview(params: Params, check_mode: bool) -> Result:
+    """Say which fleet jobs the role would give this host, and what it would do to the lines outside cronlock."""
+    params = _as_for_cron_guarded(params)
+    crontabs = Crontabs()
+    plan = Plan()
+    refusal = ""
+    try:
+        request = request_of(params)
+        tables = crontabs.read_all(wanted.place for wanted in request.wanted)
+        plan = plan_changes(request, tables, IDLE_NETWORK)
+    except Refusal as error:
+        tables = crontabs.read_all()
+        refusal = str(error)
+    replaced = set(plan.replaced)
+    loaded = [table for table in tables if why_ignored(table) is None]
+    return {
+        "changed": False,
+        "jobs": fleet_commands(params["jobs"], params["job_defaults"] or {}),
+        "refusal": refusal,
+        "lines": [{**_outline(row), "is_replaced": row in replaced} for row in _outside_cronlock(rows_in(loaded))],
+        "solo_jobs": [_outline(row) for row in _outside_cronlock(plan.rows)],
+        "warnings": crontabs.unreadable,
+    }
+
+
+def _outside_cronlock(rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if row.is_enabled and not is_fleet_job(row)]
+
+
+def _outline(row: Row) -> Result:
+    return {"name": row.name, "command": redacted(identity(row).command), "is_managed": bool(set_of(row))}
+
+
+def _as_for_cron_guarded(params: Params) -> Params:
+    is_present = params["state"] == "present"
+    jobs = params["jobs"] if is_present else [{**job, "state": "absent"} for job in params["jobs"]]
+    defaults = {name: spec.get("default") for name, spec in JOB_SPEC.items()}
+    return {**defaults, **params, "jobs": jobs, "check_lock": True, "verify": is_present}
+
+
 class _Visit:
-    def __init__(self, params: Params, request: Request, check_mode: bool, helpers: Helpers) -> None:
+    def __init__(self, params: Params, request: Request, check_mode: bool) -> None:
         self._params = params
         self._request = request
         self._check_mode = check_mode
-        self._helpers = helpers
         self._fleet_users = [each.user for each in request.wanted if each.job and each.job.guard == CRONLOCK]
         self.changed = False
         self.warnings: list[str] = []
@@ -74,7 +111,7 @@ class _Visit:
         path = (self._params["config"] or {}).get("path") or host["config_path"]
         if not host["cronlock_called"]:
             options = {"state": "absent", "path": path}
-            if self._noted(configure(options, self._check_mode, self._helpers.boolean))["changed"]:
+            if self._noted(configure(options, self._check_mode))["changed"]:
                 removed.append(path)
         if removed:
             self.warnings.append(f"cronlock_state: absent removes {', '.join(removed)}")
@@ -83,7 +120,7 @@ class _Visit:
     def _manage_guards(self, state: str) -> Result:
         cron_files = [each.place.path for each in self._request.wanted if not each.place.owner]
         options = {"state": state, "bin_dir": self._params["bin_dir"], "cron_files": cron_files}
-        return self._noted(manage_guards(options, self._check_mode, self._helpers.cronctl_sources))
+        return self._noted(manage_guards(options, self._check_mode))
 
     def _lacking(self, host: Result) -> Iterator[str]:
         if not host["cron_installed"]:
@@ -100,7 +137,7 @@ class _Visit:
         path = config["path"] or host["config_path"]
         options = {**config, "state": "present", "path": path, "readers": config["readers"] + self._fleet_users}
         try:
-            result = self._noted(configure(options, self._check_mode, self._helpers.boolean))
+            result = self._noted(configure(options, self._check_mode))
         except (Refusal, OSError) as error:
             raise Refusal(f"cannot write {path}: {error}") from error
         if result["foreign"]:

@@ -9,7 +9,7 @@ from .._crontab.table import Row, Table
 from .._host import accounts, file_rules, users
 from .._host.crontabs import Crontabs
 from .._host.timezones import why_zone_fails
-from .._refusal import Failure, Refusal, shown
+from .._refusal import Problem, Refusal, shown
 
 
 def require_runnable(rows: Sequence[Row], crontabs: Crontabs) -> None:
@@ -22,15 +22,15 @@ def require_runnable(rows: Sequence[Row], crontabs: Crontabs) -> None:
 def users_refused(rows: Sequence[Row]) -> list[str]:
     """Only warnings, as a later task may put the account right."""
     failures = (accounts.why_cron_refuses(row) for row in rows if row.is_enabled)
-    return [failure.reason for failure in failures if failure]
+    return [failure.message for failure in failures if failure]
 
 
-def why_ignored(table: Table) -> Failure | None:
+def why_ignored(table: Table) -> Problem | None:
     """Why cron runs nothing in the table."""
     return why_dropped(table, list(faults_of(table, users.known_in([table]))))
 
 
-def _why_cron_is_unfit(table: Table, crontabs: Crontabs) -> Failure | None:
+def _why_cron_is_unfit(table: Table, crontabs: Crontabs) -> Problem | None:
     """Whichever cron the host has, an entry can go into a file that no cron reads."""
     if table.owner or file_rules.is_system_file(table.path):
         return crontabs.program.why_unknown()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from typing import NamedTuple
 
 from .._crontab.table import Place, Table, cron_file_place, rows_in
 from .._host.crontabs import Crontabs
@@ -11,45 +11,47 @@ from .._host.probe import Probe
 from .._host.scripts import Scripts
 from .._plan.checks import find_problems
 from .._plan.harms import problems_of_guarding
-from .._plan.problems import ERROR, WARNING, Problem
+from .._refusal import ERROR, WARNING, Problem, first_few
 from .results import Params, Result
 
-_MOST_IN_MESSAGE = 10
+
+class Verdict(NamedTuple):
+    problems: list[Problem]  # Errors first.
+    guarded_jobs: int
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity == ERROR]
+
+    def to_dict(self) -> Result:
+        return {
+            "failed": bool(self.errors),
+            "msg": "\n".join(first_few(self.errors, "errors")) or f"no errors in {self.guarded_jobs} guarded jobs",
+            "problems": [problem.to_dict() for problem in self.problems],
+            "warnings": [problem.message for problem in self.problems if problem.severity == WARNING],
+        }
 
 
 def verify(params: Params, check_mode: bool) -> Result:
-    return {"changed": False, **verdict(Crontabs(), [cron_file_place(name) for name in params["cron_files"]])}
+    places = [cron_file_place(name) for name in params["cron_files"]]
+    return {"changed": False, **verdict(Crontabs(), places).to_dict()}
 
 
-def verdict(crontabs: Crontabs, places: list[Place]) -> Result:
+def verdict(crontabs: Crontabs, places: list[Place]) -> Verdict:
     tables = crontabs.read_all(places)
-    problems = problems_of(crontabs, tables, Probe())
-    errors = [problem.message for problem in problems if problem.severity == ERROR]
     guarded = [row for row in rows_in(tables) if row.locks and row.is_enabled]
-    return {
-        "failed": bool(errors),
-        "msg": _listed(errors) if errors else f"no errors in {len(guarded)} guarded jobs",
-        "problems": [asdict(problem) for problem in problems],
-        "warnings": [problem.message for problem in problems if problem.severity == WARNING],
-    }
+    return Verdict(problems_of(crontabs, tables, Probe()), len(guarded))
 
 
 def problems_of(crontabs: Crontabs, tables: list[Table], probe: Probe) -> list[Problem]:
     problems = list(find_problems(tables, observe(crontabs, tables, probe)))
-    problems += (Problem(WARNING, "unreadable", message) for message in crontabs.unreadable)
+    problems += (Problem(message, kind="unreadable") for message in crontabs.unreadable)
     problems += problems_of_guarding(rows_in(tables), Scripts())
     unknown_cron = crontabs.program.why_unknown()
     if unknown_cron:
-        problems.append(Problem(ERROR, "unknown_cron", unknown_cron.reason))
+        problems.append(unknown_cron.found(ERROR, "unknown_cron"))
     elif crontabs.daemon.is_running is None:
-        problems.append(Problem(WARNING, "unreadable", "whether cron is running cannot be seen: that takes root here"))
+        problems.append(Problem("whether cron is running cannot be seen", "that takes root here", kind="unreadable"))
     elif not crontabs.daemon.is_running:
-        problems.append(Problem(WARNING, "cron_not_running", "cron is not running, so no job starts: start it"))
+        problems.append(Problem("cron is not running, so no job starts", "start it", kind="cron_not_running"))
     return sorted(problems, key=lambda problem: problem.severity != ERROR)
-
-
-def _listed(errors: list[str]) -> str:
-    lines = errors[:_MOST_IN_MESSAGE]
-    if len(errors) > _MOST_IN_MESSAGE:
-        lines.append(f"and {len(errors) - _MOST_IN_MESSAGE} more errors")
-    return "\n".join(lines)

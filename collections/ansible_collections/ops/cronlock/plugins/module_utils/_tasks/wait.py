@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 from .._core import states
 from .._core.text import duration
@@ -14,25 +13,19 @@ from .._host import cron_daemon
 from .._host.job_facts import FactFinder
 from .._host.launching import Launching, wait_out_launches
 from .._host.probe import Held, Probe, Unknown
-from .._refusal import shown
+from .._refusal import Fix, Problem, shown
 
 _PAUSE_BETWEEN_LOOKS = 0.5
 _MOST_NAMED = 20
 
 
-@dataclass(frozen=True)
-class Unfinished:
-    """A job that runs, or of which that is not known."""
+def wait_for_runs(rows: Sequence[Row], tables: Sequence[Table], seconds: float) -> dict[Row, str]:
+    """Return the jobs that may still run when the time is up, each with why.
 
-    row: Row
-    why: str
-
-
-def wait_for_runs(rows: Sequence[Row], tables: Sequence[Table], seconds: float) -> list[Unfinished]:
-    """Returns what is left when the time is up. `rows` must be paused already, and `tables` are all the host's."""
+    `rows` must be paused already, and `tables` are all the host's."""
     deadline = time.monotonic() + seconds
     if not rows:
-        return []
+        return {}
     if cron_daemon.find().is_running is not False:
         wait_out_launches()
     last_fork = time.monotonic()  # What cron forks from now on is for jobs that are not paused.
@@ -45,32 +38,35 @@ def wait_for_runs(rows: Sequence[Row], tables: Sequence[Table], seconds: float) 
         time.sleep(min(_PAUSE_BETWEEN_LOOKS, time_left))
 
 
-def why_wait_failed(unfinished: Sequence[Unfinished], seconds: float) -> str:
+def why_wait_failed(unfinished: Mapping[Row, str], seconds: float) -> Problem:
     lines = [f"the jobs stay paused, but after {duration(seconds)} these have not been seen to end:"]
-    lines += (f"job {shown(job.row.name)} of {job.row.user}: {job.why}" for job in unfinished[:_MOST_NAMED])
+    lines += (f"job {shown(row.name)} of {row.user}: {why}" for row, why in list(unfinished.items())[:_MOST_NAMED])
     if len(unfinished) > _MOST_NAMED:
         lines.append(f"and {len(unfinished) - _MOST_NAMED} more")
-    lines.append("Wait again, end a run with ops.cronlock.stop, or give up with ops.cronlock.resume")
-    return "\n".join(lines)
+    fix = Fix(
+        "wait again, end a run with ops.cronlock.stop, or give up with ops.cronlock.resume",
+        "wait again, end a run with `cronctl stop`, or give up with `cronctl resume`",
+    )
+    return Problem("\n".join([*lines, "To go on"]), fix)
 
 
-def _look(rows: Sequence[Row], tables: Sequence[Table], last_fork: float) -> list[Unfinished]:
+def _look(rows: Sequence[Row], tables: Sequence[Table], last_fork: float) -> dict[Row, str]:
     """Processes come before locks, in the order in which a run has them."""
     launching = Launching()
     fork = launching.fork_of_cron(older_than=time.monotonic() - last_fork)
     probe = Probe(may_bind=True)
     probe.ask_redis(rows)
     finder = FactFinder(rows_in(tables), probe, time.time())
-    unfinished = []
+    unfinished = {}
     for row in rows:
         why = _what_its_lock_shows(row, probe, finder)
         process = launching.process_of(row)
         if why:
-            unfinished.append(Unfinished(row, why))
+            unfinished[row] = why
         elif process:
-            unfinished.append(Unfinished(row, f"it has been launched, as pid {process.pid}"))
+            unfinished[row] = f"it has been launched, as pid {process.pid}"
     if fork and not unfinished:
-        return [Unfinished(row, f"cron's pid {fork.pid} is starting a job, which may be this one") for row in rows]
+        return dict.fromkeys(rows, f"cron's pid {fork.pid} is starting a job, which may be this one")
     return unfinished
 
 
@@ -81,7 +77,7 @@ def _what_its_lock_shows(row: Row, probe: Probe, finder: FactFinder) -> str | No
         return f"it may be running on another host, as Redis could not tell ({lock.reason})"
     if not isinstance(lock, Held):
         return None
-    holding = finder.facts_of(row).holding
-    if holding is None or row.job is None:  # The holder is another job, which shares its lock.
+    holder = finder.facts_of(row).holder
+    if holder is None or row.job is None:  # The holder is another job, which shares its lock.
         return None
-    return states.status_of(states.Facts(job=row.job, holding=holding), time.time(), zones.cron_zone()).reason
+    return states.judge(states.Facts(job=row.job, holder=holder), time.time(), zones.cron_zone()).reason

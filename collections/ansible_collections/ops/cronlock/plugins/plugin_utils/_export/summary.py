@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ...module_utils._core.text import printable
-from ...module_utils._refusal import Failure
+from ...module_utils._refusal import Problem
 from .._fleet.wording import counted, named
 from .folder import EarlierFile
 from .hosts import Host, traits_of
@@ -21,7 +21,7 @@ def render(
     dest: Path,
     files: Sequence[JobFile],
     hosts: Sequence[Host],
-    silent: Mapping[str, Failure],
+    silent: Mapping[str, Problem],
     check_mode: bool,
 ) -> str:
     found = sum(len(host.lines) for host in hosts)

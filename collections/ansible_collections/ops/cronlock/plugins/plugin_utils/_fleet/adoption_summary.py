@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...module_utils._core.text import printable
 from ...module_utils._crontab.table import CRON_D, SYSTEM_TABLE
-from ...module_utils._refusal import Failure
+from ...module_utils._refusal import Problem
 from .hosts import Json
 from .wording import counted, named, shortened
 
@@ -34,7 +34,7 @@ class HostOutcome:
 @dataclass(frozen=True)
 class FleetOutcome:
     hosts: Mapping[str, HostOutcome]
-    failures: Mapping[str, Failure]
+    failures: Mapping[str, Problem]
     not_reached: Sequence[str]
 
 
@@ -48,7 +48,7 @@ def read_outcomes(results: Mapping[str, Json | None]) -> FleetOutcome:
         if "changed_lines" in result:
             hosts[host] = _outcome(result)
         else:
-            failures[host] = Failure(" ".join(str(result.get("msg") or "no answer").split()))
+            failures[host] = Problem(" ".join(str(result.get("msg") or "no answer").split()))
     return FleetOutcome(hosts, failures, [host for host, result in results.items() if result is None])
 
 
@@ -90,7 +90,7 @@ def _subject(line: Json) -> str:
 def _hosts_by_entry(fleet: FleetOutcome, label_of_changes: str) -> dict[tuple[str, Entry], list[str]]:
     hosts_with: dict[tuple[str, Entry], list[str]] = defaultdict(list)
     for host, failure in fleet.failures.items():
-        hosts_with["FAILED", Entry(failure.reason)].append(host)
+        hosts_with["FAILED", Entry(failure.message)].append(host)
     for host, outcome in fleet.hosts.items():
         kinds = {
             label_of_changes: outcome.changed,

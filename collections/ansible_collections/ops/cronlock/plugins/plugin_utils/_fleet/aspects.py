@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ...module_utils._core.status import JobStatus
 from ...module_utils._crontab.faults import meaning_of
 from .fleet_jobs import FleetJob
-from .hosts import GuardedJob
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Aspect:
     name: str  # The problem's kind is NAME_differs.
     noun: str
     consequence: str
-    text_of: Callable[[GuardedJob], str]  # Empty if the host cannot tell, which is no disagreement.
-    meaning_of: Callable[[GuardedJob, FleetJob], object] | None = None  # If two texts can mean the same.
+    text_of: Callable[[JobStatus], str]  # Empty if the host cannot tell, which is no disagreement.
+    meaning_of: Callable[[JobStatus, FleetJob], object] | None = None  # If two texts can mean the same.
 
     def sides(self, job: FleetJob) -> list[Side]:
         """Smallest first. There is at most one if the hosts agree."""
@@ -42,31 +42,27 @@ class Aspect:
         return sorted(sides.values(), key=lambda side: len(side.hosts))
 
 
-def _redis_text(copy: GuardedJob) -> str:
-    return copy.redis.description if copy.redis else ""
-
-
-def _place_of_lock(copy: GuardedJob, job: FleetJob) -> object:
+def _place_of_lock(copy: JobStatus, job: FleetJob) -> object:
     """One server may go by several names, and `localhost` is a different server on each host."""
     if copy.redis and job.knows_its_servers:
-        return copy.redis.server, copy.redis.database_and_prefix
-    return _redis_text(copy)
+        return copy.redis_server, copy.redis.partition(", db")[2]
+    return copy.redis
 
 
-def _variables_text(copy: GuardedJob) -> str:
+def _variables_text(copy: JobStatus) -> str:
     return " ".join(f"{name}={value}" for name, value in sorted(copy.variables.items())) or "(none)"
 
 
-def _times(copy: GuardedJob, job: FleetJob) -> object:
+def _times(copy: JobStatus, job: FleetJob) -> object:
     return meaning_of(copy.schedule)
 
 
-def _offsets(copy: GuardedJob, job: FleetJob) -> object:
+def _offsets(copy: JobStatus, job: FleetJob) -> object:
     return copy.utc_offsets
 
 
 def _option(name: str, consequence: str) -> Aspect:
-    return Aspect(name, name, consequence, lambda copy: _as_in_yaml(copy.options[name]))
+    return Aspect(name, name, consequence, lambda copy: _as_in_yaml(getattr(copy.job, name)))
 
 
 def _as_in_yaml(value: object) -> str:
@@ -79,8 +75,8 @@ def _as_in_yaml(value: object) -> str:
 
 
 ASPECTS = (
-    Aspect("key", "key", "each key runs it once", lambda copy: copy.lock.key),
-    Aspect("redis", "Redis", "each Redis runs it once", _redis_text, _place_of_lock),
+    Aspect("key", "key", "each key runs it once", lambda copy: copy.key),
+    Aspect("redis", "Redis", "each Redis runs it once", lambda copy: copy.redis, _place_of_lock),
     Aspect("schedule", "schedule", "it runs at the times of each", lambda copy: copy.schedule, _times),
     Aspect("timezone", "time zone", "it runs once in each", lambda copy: copy.timezone, _offsets),
     Aspect("command", "command", "the winner decides what runs", lambda copy: copy.command),

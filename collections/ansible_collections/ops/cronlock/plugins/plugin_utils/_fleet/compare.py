@@ -5,13 +5,14 @@ from __future__ import annotations
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
+from ...module_utils._core.status import JobStatus, Kind, State
 from ...module_utils._guard.locks.redis.settings import DEFAULTS
-from ...module_utils._plan.problems import ERROR, WARNING, Problem
+from ...module_utils._refusal import ERROR, WARNING, Problem
 from .aspects import ASPECTS, Aspect, Side
 from .fleet_jobs import FleetJob, hosts_of
-from .hosts import ClockOffset, GuardedJob, Host, Job, Kind, State
+from .hosts import ClockOffset, Host
 from .wording import named
 
 _MOST_SIDES_NAMED = 4
@@ -19,12 +20,7 @@ _PAUSED = "paused"
 _LOSSES = (State.LOST, State.MISSED)
 
 
-@dataclass(frozen=True)
-class FleetProblem(Problem):
-    hosts: list[str]
-
-
-def compare_copies(job: FleetJob) -> Iterator[FleetProblem]:
+def compare_copies(job: FleetJob) -> Iterator[Problem]:
     for aspect in ASPECTS:
         sides = aspect.sides(job)
         if len(sides) > 1:
@@ -33,33 +29,38 @@ def compare_copies(job: FleetJob) -> Iterator[FleetProblem]:
         hosts = hosts_of(job.outside_lock)
         cause = f"fleet job {job.label!r} is unguarded on {named(hosts)}"
         message = f"{cause}, so it runs there as well: give it guard: cronlock there"
-        yield FleetProblem(ERROR, "unguarded_somewhere", message, hosts)
+        yield Problem(message, kind="unguarded_somewhere", severity=ERROR, hosts=tuple(hosts))
     elif len(job.hosts) == 1:
         cause = f"of the hosts that answered, fleet job {job.label!r} is only on {job.hosts[0]}"
-        yield FleetProblem(WARNING, "single_host", f"{cause}, and stops with it: add a host", job.hosts)
+        yield Problem(f"{cause}, and stops with it", "add a host", kind="single_host", hosts=tuple(job.hosts))
 
 
-def lost_and_missed(job: FleetJob) -> Iterator[FleetProblem]:
+def lost_and_missed(job: FleetJob) -> Iterator[Problem]:
     """Once for the fleet, though each host words it by its own clock and records."""
     for state in _LOSSES:
         copies = [copy for copy in job.copies if copy.state is state]
         if copies:
             loss = _loss_of(copies[0])
-            yield FleetProblem(loss.severity, loss.kind, f"fleet {loss.message}", hosts_of(copies))
+            yield replace(loss, cause=f"fleet {loss.cause}", hosts=tuple(hosts_of(copies)))
 
 
-def _loss_of(job: GuardedJob) -> Problem:
-    return Problem(ERROR, job.state.value, f"job {job.label!r} is {job.state.value}: {job.state_reason}")
+def _loss_of(job: JobStatus) -> Problem:
+    return Problem(f"job {job.label!r} is {job.state.value}: {job.reason}", kind=job.state.value, severity=ERROR)
 
 
-def _disagreement(job: FleetJob, aspect: Aspect, sides: Sequence[Side]) -> FleetProblem:
+def _disagreement(job: FleetJob, aspect: Aspect, sides: Sequence[Side]) -> Problem:
     """The largest side is taken to be right. In a tie, none is."""
     *smaller, largest = sides
     is_tie = len(smaller[-1].hosts) == len(largest.hosts)
     blamed = sides if is_tie else smaller
     versions = "; ".join(_version_of(side) for side in sides[:_MOST_SIDES_NAMED])
     message = f"fleet job {job.label!r} differs in {aspect.noun}, so {aspect.consequence}: {versions}"
-    return FleetProblem(ERROR, f"{aspect.name}_differs", message, [host for side in blamed for host in side.hosts])
+    return Problem(
+        message,
+        kind=f"{aspect.name}_differs",
+        severity=ERROR,
+        hosts=tuple(host for side in blamed for host in side.hosts),
+    )
 
 
 def _version_of(side: Side) -> str:
@@ -67,7 +68,7 @@ def _version_of(side: Side) -> str:
     return f"{texts} on {named(side.hosts)}"
 
 
-def compare_clocks(hosts: Sequence[Host], max_skew: float) -> Iterator[FleetProblem]:
+def compare_clocks(hosts: Sequence[Host], max_skew: float) -> Iterator[Problem]:
     offsets = {host: host.clock_offset for host in hosts if host.clock_offset}
     usual = _usual_offset(offsets.values())
     for host, offset in offsets.items():
@@ -86,17 +87,17 @@ def _usual_offset(offsets: Iterable[ClockOffset]) -> float:
     return min(statistics.median_low(votes), statistics.median_high(votes), key=abs)
 
 
-def _clock_problem(host: Host, skew: float) -> FleetProblem:
-    has_fleet_jobs = any(job.is_under_cronlock for job in host.guarded)
+def _clock_problem(host: Host, skew: float) -> Problem:
+    has_fleet_jobs = any(job.is_fleet_job for job in host.guarded)
     guards_will_refuse = has_fleet_jobs and abs(skew) > float(DEFAULTS["MAX_SKEW"])
     direction = "ahead of" if skew > 0 else "behind"
     message = f"the clock of {host.name} is about {abs(skew):.0f} s {direction} the others: check its time service"
-    return FleetProblem(ERROR if guards_will_refuse else WARNING, "clock_skew", message, [host.name])
+    return Problem(message, kind="clock_skew", severity=ERROR if guards_will_refuse else WARNING, hosts=(host.name,))
 
 
-def paused_jobs(hosts: Sequence[Host], now: float) -> Iterator[FleetProblem]:
+def paused_jobs(hosts: Sequence[Host], now: float) -> Iterator[Problem]:
     """Once for each job. A host's own warning has its line and its age, so no two hosts would share one."""
-    lines_of: dict[str, list[Job]] = defaultdict(list)
+    lines_of: dict[str, list[JobStatus]] = defaultdict(list)
     for host in hosts:
         for job in host.jobs:
             if job.is_paused:
@@ -107,22 +108,22 @@ def paused_jobs(hosts: Sequence[Host], now: float) -> Iterator[FleetProblem]:
         for pause in pauses:
             oldest_for_reason.setdefault(pause.reason, pause.describe(now))
         cause = f"job {label!r} is paused {named(oldest_for_reason.values())}"
-        yield FleetProblem(WARNING, _PAUSED, f"{cause}: run ops.cronlock.resume when it may go on", hosts_of(lines))
+        yield Problem(cause, "run ops.cronlock.resume when it may go on", kind=_PAUSED, hosts=tuple(hosts_of(lines)))
 
 
-def merge_own_problems(hosts: Sequence[Host]) -> Iterator[FleetProblem]:
+def merge_own_problems(hosts: Sequence[Host]) -> Iterator[Problem]:
     """A problem that fifty hosts share is listed once."""
     hosts_with: dict[Problem, list[str]] = defaultdict(list)
     for host in hosts:
         for problem in dict.fromkeys(_problems_of_host(host)):
             hosts_with[problem].append(host.name)
     for problem, names in hosts_with.items():
-        yield FleetProblem(problem.severity, problem.kind, problem.message, names)
+        yield replace(problem, hosts=tuple(names))
 
 
 def _problems_of_host(host: Host) -> Iterator[Problem]:
     if host.problems is None:
-        yield Problem(WARNING, "unverified", "its crontabs were not verified: give cron_guarded_info verify: true")
+        yield Problem("its crontabs were not verified", "give cron_guarded_info verify: true", kind="unverified")
     else:
         yield from _without_known_pauses(host.problems, host)
     for job in host.guarded:
@@ -137,15 +138,15 @@ def _without_known_pauses(problems: Sequence[Problem], host: Host) -> Sequence[P
     return others if are_all_known else problems
 
 
-def _problems_of_job(job: GuardedJob) -> Iterator[Problem]:
-    if job.redis and job.redis_failure:
-        yield Problem(ERROR, "redis_down", f"fleet jobs cannot run: {job.redis_failure}")
-    elif job.redis_failure:
-        yield Problem(WARNING, "unknown", f"the lock of {job.label!r} could not be looked at: {job.redis_failure}")
+def _problems_of_job(job: JobStatus) -> Iterator[Problem]:
+    if job.redis and job.redis_error:
+        yield Problem(f"fleet jobs cannot run: {job.redis_error}", kind="redis_down", severity=ERROR)
+    elif job.redis_error:
+        yield Problem(f"the lock of {job.label!r} could not be looked at: {job.redis_error}", kind="unknown")
     elif job.state is State.UNKNOWN and job.kind is not Kind.HAND_WRITTEN:
-        yield Problem(WARNING, "unknown", f"the state of {job.label!r} is not known: {job.state_reason}")
-    elif job.state in _LOSSES and not job.is_under_cronlock:
+        yield Problem(f"the state of {job.label!r} is not known: {job.reason}", kind="unknown")
+    elif job.state in _LOSSES and not job.is_fleet_job:
         yield _loss_of(job)
     elif job.last_run and job.state is State.FAILING:
         ending = f"{job.last_run.outcome}, exit code {job.last_run.exit_code}"
-        yield Problem(WARNING, "failing", f"the last run of {job.label!r} ended as {ending}")
+        yield Problem(f"the last run of {job.label!r} ended as {ending}", kind="failing")

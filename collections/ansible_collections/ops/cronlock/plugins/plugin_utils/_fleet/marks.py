@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...module_utils._core import history
-from .hosts import Run
+from ...module_utils._core.history import Run
 from .wording import moment
 
 _TALLEST = 16  # Pixels.

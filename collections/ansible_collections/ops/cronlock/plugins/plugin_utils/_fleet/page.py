@@ -12,7 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from ...module_utils._core.text import printable
-from .compare import FleetProblem
+from ...module_utils._refusal import Problem
 from .details import definitions_of, last_lines, standings_of
 from .marks import marks_of
 from .prospects import candidates_headline
@@ -75,6 +75,6 @@ def _without_control_characters(value: object) -> object:
     return value
 
 
-def _count_kinds(problems: Sequence[FleetProblem]) -> str:
+def _count_kinds(problems: Sequence[Problem]) -> str:
     kinds = Counter(problem.kind.replace("_", " ") for problem in problems)
     return ", ".join(f"{count} {kind}" for kind, count in kinds.items())

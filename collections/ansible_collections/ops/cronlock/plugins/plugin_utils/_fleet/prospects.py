@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...module_utils._core.schedule import REBOOT
+from ...module_utils._core.status import JobStatus
 from .fleet_jobs import FleetJob, hosts_of
-from .hosts import Host, Job
+from .hosts import Host
 from .wording import counted
 
 
@@ -18,7 +19,7 @@ class SameCommand:
 
     command: str
     user: str
-    lines: Sequence[Job]
+    lines: Sequence[JobStatus]
 
     @property
     def hosts(self) -> list[str]:
@@ -35,12 +36,12 @@ class Left:
     commands: Sequence[SameCommand]
 
     @property
-    def lines(self) -> list[Job]:
+    def lines(self) -> list[JobStatus]:
         return [line for command in self.commands for line in command.lines]
 
 
 @dataclass(frozen=True)
-class Forecast:
+class FleetForecast:
     taken: Sequence[SameCommand]
     left: Sequence[Left]  # The lines of packages come last, as nobody need act on those.
 
@@ -51,20 +52,22 @@ class Forecast:
         return f"Adoption would take {counted(taken, 'line')} and leave {left}"
 
 
-def forecast_of(hosts: Sequence[Host]) -> Forecast | None:
+def forecast_of(hosts: Sequence[Host]) -> FleetForecast | None:
     """None if adoption has no line to consider, or no host was asked."""
     taken = []
     left_for = defaultdict(list)
     for line in (line for host in hosts for line in host.jobs):
-        if line.adoption and line.adoption.is_taken:
+        if line.forecast and line.forecast.is_taken:
             taken.append(line)
-        elif line.adoption:
-            left_for[line.adoption.reason].append(line)
+        elif line.forecast and line.forecast.is_taken is False:
+            left_for[line.forecast.reason].append(line)
     if not taken and not left_for:
         return None
     left = [Left(reason, _by_command(lines)) for reason, lines in left_for.items()]
-    left.sort(key=lambda each: (all(line.is_packaged for line in each.lines), -len(each.lines)))
-    return Forecast(_by_command(taken), left)
+    left.sort(
+        key=lambda each: (all(line.forecast and line.forecast.is_packaged for line in each.lines), -len(each.lines))
+    )
+    return FleetForecast(_by_command(taken), left)
 
 
 def candidates_among(hosts: Sequence[Host], fleet_jobs: Sequence[FleetJob]) -> list[SameCommand]:
@@ -79,12 +82,14 @@ def candidates_headline(candidates: Sequence[SameCommand]) -> str:
     return f"{counted(len(candidates), 'command')} {verb} on several hosts, each on its own"
 
 
-def _could_take_turns(line: Job) -> bool:
-    is_meant_for_every_host = line.is_packaged is not False or line.schedule.lstrip("-") == REBOOT
-    return line.is_enabled and not line.is_under_cronlock and not is_meant_for_every_host
+def _could_take_turns(line: JobStatus) -> bool:
+    is_meant_for_every_host = (
+        line.forecast is None or line.forecast.is_packaged is not False or line.schedule.lstrip("-") == REBOOT
+    )
+    return line.is_enabled and not line.is_fleet_job and not is_meant_for_every_host
 
 
-def _by_command(lines: Sequence[Job]) -> list[SameCommand]:
+def _by_command(lines: Sequence[JobStatus]) -> list[SameCommand]:
     """Those on the most hosts first."""
     alike = defaultdict(list)
     for line in lines:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-from ...module_utils._plan.problems import ERROR, Severity
-from ...module_utils._refusal import Failure
+from ...module_utils._core.status import JobStatus
+from ...module_utils._refusal import ERROR, Problem, Severity
 from .answers import Answers
-from .compare import FleetProblem, compare_clocks, compare_copies, lost_and_missed, merge_own_problems, paused_jobs
+from .compare import compare_clocks, compare_copies, lost_and_missed, merge_own_problems, paused_jobs
 from .fleet_jobs import FleetJob, find_fleet_jobs
-from .hosts import Host, Job, Json
-from .prospects import Forecast, SameCommand, candidates_among, forecast_of
+from .hosts import Host, Json
+from .prospects import FleetForecast, SameCommand, candidates_among, forecast_of
 
 FORMAT = 1
 _URGENT_KINDS = ("unreachable", "redis_down", "lost", "missed", "cron_not_running", "stuck", "failing")
@@ -22,10 +22,10 @@ _URGENT_KINDS = ("unreachable", "redis_down", "lost", "missed", "cron_not_runnin
 class Report:
     time: int
     hosts: Sequence[Host]
-    unreachable: Mapping[str, Failure]
+    unreachable: Mapping[str, Problem]
     fleet_jobs: Sequence[FleetJob]
-    problems: Sequence[FleetProblem]  # Errors first, and in each severity, work that is not being done.
-    forecast: Forecast | None
+    problems: Sequence[Problem]  # Errors first, and in each severity, work that is not being done.
+    forecast: FleetForecast | None
     candidates: Sequence[SameCommand]
 
     @property
@@ -38,12 +38,14 @@ class Report:
 
 def build(answers: Answers, now: float, max_skew: float) -> Report:
     hosts = [answer for answer in answers.values() if isinstance(answer, Host)]
-    unreachable = {name: answer for name, answer in answers.items() if isinstance(answer, Failure)}
+    unreachable = {name: answer for name, answer in answers.items() if isinstance(answer, Problem)}
     fleet_jobs = find_fleet_jobs(hosts)
 
     problems = []
     for name, failure in unreachable.items():
-        problems.append(FleetProblem(ERROR, "unreachable", f"{name} could not be audited: {failure}", [name]))
+        problems.append(
+            Problem(f"{name} could not be audited: {failure}", kind="unreachable", severity=ERROR, hosts=(name,))
+        )
     for job in fleet_jobs:
         problems += lost_and_missed(job)
         problems += compare_copies(job)
@@ -60,8 +62,8 @@ def as_json(report: Report) -> Json:
         "format": FORMAT,
         "time": report.time,
         "generated": report.generated,
-        "problems": [asdict(problem) for problem in report.problems],
-        "unreachable": {name: failure.reason for name, failure in report.unreachable.items()},
+        "problems": [problem.to_dict() for problem in report.problems],
+        "unreachable": {name: failure.message for name, failure in report.unreachable.items()},
         "candidates": [_candidate_as_json(candidate) for candidate in report.candidates],
         "hosts": {host.name: _host_as_json(host) for host in report.hosts},
     }
@@ -72,12 +74,9 @@ def _candidate_as_json(same: SameCommand) -> Json:
 
 
 def _host_as_json(host: Host) -> Json:
-    return {
-        **host.as_returned,
-        "jobs": [_job_as_json(job) for job in host.guarded],
-        "unguarded": [_job_as_json(job) for job in host.unguarded],
-    }
+    def with_states(name: str, jobs: Sequence[JobStatus]) -> list[Json]:
+        pairs = zip(host.as_returned[name], jobs, strict=True)
+        return [{**returned, "state": job.state.in_audit} for returned, job in pairs]
 
-
-def _job_as_json(job: Job) -> Json:
-    return {**job.as_returned, "state": job.state.value}
+    jobs = with_states("jobs", host.guarded)
+    return {**host.as_returned["host"], "jobs": jobs, "unguarded": with_states("unguarded", host.unguarded)}

@@ -6,9 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...module_utils._core.history import RAN_ELSEWHERE
+from ...module_utils._core.history import RAN_ELSEWHERE, Run
+from ...module_utils._core.status import JobStatus, State
 from .fleet_jobs import fleet_jobs_among, hosts_of
-from .hosts import GuardedJob, Host, Job, Output, Run, State
+from .hosts import Host
 from .wording import counted
 
 _MOST_RUNS = 10
@@ -18,10 +19,10 @@ _MOST_HOSTS_NAMED = 2
 @dataclass(frozen=True)
 class JobRow:
     label: str
-    lines: Sequence[Job]  # Worst first.
+    lines: Sequence[JobStatus]  # Worst first.
 
     @property
-    def worst(self) -> Job:
+    def worst(self) -> JobStatus:
         return self.lines[0]
 
     @property
@@ -40,8 +41,8 @@ class JobRow:
     def where_in_state(self) -> str:
         """As in "on 7 of 50", and empty if on all. Every host reports a fleet job's run, so that names its holder."""
         worst = self.worst
-        if isinstance(worst, GuardedJob) and worst.is_under_cronlock and worst.is_enabled and worst.holder_host:
-            return f"on {worst.holder_host}"
+        if worst.is_fleet_job and worst.is_enabled and worst.holder and worst.holder.host:
+            return f"on {worst.holder.host}"
         in_state = self.hosts_in_state
         if len(in_state) == len(self.hosts):
             return ""
@@ -50,7 +51,7 @@ class JobRow:
     @property
     def where(self) -> str:
         hosts = sorted(self.hosts)
-        takes_turns = all(line.is_under_cronlock for line in self.lines)
+        takes_turns = all(line.is_fleet_job for line in self.lines)
         if len(hosts) <= _MOST_HOSTS_NAMED:
             return (" or " if takes_turns else " and ").join(hosts)
         return f"{'one' if takes_turns else 'each'} of {counted(len(hosts), 'host')}"
@@ -60,33 +61,33 @@ class JobRow:
         return sorted({line.lock_kind for line in self.lines})
 
     @property
-    def guarded(self) -> list[GuardedJob]:
-        return [line for line in self.lines if isinstance(line, GuardedJob)]
+    def guarded(self) -> list[JobStatus]:
+        return [line for line in self.lines if line.job]
 
     @property
     def runs(self) -> list[Run]:
         """Oldest first. A fleet job has one history; any other has one on each host, and this is the worst host's."""
-        with_runs = [line for line in self.guarded if line.history]
+        with_runs = [line for line in self.guarded if line.runs]
         if not with_runs:
             return []
-        if with_runs[0].is_under_cronlock:
-            return recent_runs([line for line in with_runs if line.is_under_cronlock])
+        if with_runs[0].is_fleet_job:
+            return recent_runs([line for line in with_runs if line.is_fleet_job])
         return recent_runs(with_runs[:1])
 
     @property
-    def next_run(self) -> str | None:
+    def next_run(self) -> float | None:
         return min((line.next_run for line in self.lines if line.next_run), default=None)
 
     @property
-    def last_failure_output(self) -> Output | None:
+    def last_failure_output(self) -> Run | None:
         """The latest, but that of a host which is still failing goes before that of one which has recovered."""
-        kept = [(line.state.is_trouble, line.failure_output) for line in self.guarded if line.failure_output]
+        kept = [(line.state.is_trouble, line.last_failure_output) for line in self.guarded if line.last_failure_output]
         return max(kept, key=lambda found: (found[0], found[1].ended))[1] if kept else None
 
 
-def recent_runs(lines: Sequence[GuardedJob]) -> list[Run]:
+def recent_runs(lines: Sequence[JobStatus]) -> list[Run]:
     """Oldest first. Hosts are asked at different moments, so each may know of a run that another does not."""
-    runs = {(run.started, run.host, run.outcome): run for line in lines for run in reversed(line.history)}
+    runs = {(run.started, run.host, run.outcome): run for line in lines for run in line.runs}
     launches = [run for run in runs.values() if run.outcome != RAN_ELSEWHERE]
     return sorted(launches, key=lambda run: run.started)[-_MOST_RUNS:]
 
@@ -95,13 +96,13 @@ def rows_of(hosts: Sequence[Host]) -> list[JobRow]:
     """Worst first. A line that runs a fleet job outside its lock is in that job's row."""
     lines = [line for host in hosts for line in host.jobs]
     rows = []
-    placed: set[Job] = set()
+    placed: set[JobStatus] = set()
     for job in fleet_jobs_among(lines):
         own_lines = [line for line in (*job.copies, *job.outside_lock) if line not in placed]
         placed.update(own_lines)
         rows.append(_row(job.label, own_lines))
 
-    alike: dict[tuple[str, str], list[Job]] = defaultdict(list)
+    alike: dict[tuple[str, str], list[JobStatus]] = defaultdict(list)
     for line in lines:
         if line not in placed:
             alike[line.label, line.user].append(line)
@@ -113,5 +114,5 @@ def count_states(rows: Sequence[JobRow]) -> Counter[State]:
     return Counter(row.state for row in rows)
 
 
-def _row(label: str, lines: Sequence[Job]) -> JobRow:
+def _row(label: str, lines: Sequence[JobStatus]) -> JobRow:
     return JobRow(label, sorted(lines, key=lambda line: line.state.rank))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...module_utils._core.text import printable
-from .compare import FleetProblem
+from ...module_utils._core.text import aligned, printable
+from ...module_utils._refusal import Problem
 from .marks import brief_duration, shape_of
-from .prospects import Forecast, SameCommand, candidates_headline
+from .prospects import FleetForecast, SameCommand, candidates_headline
 from .report import Report
 from .rows import JobRow, count_states, rows_of
 from .verdict import verdict_of
@@ -35,7 +35,7 @@ def render(report: Report) -> str:
     return "\n\n".join("\n".join(printable(line) for line in lines) for lines in parts if lines)
 
 
-def _problem_lines(problems: Sequence[FleetProblem]) -> list[str]:
+def _problem_lines(problems: Sequence[Problem]) -> list[str]:
     lines = []
     for problem in problems[:_MOST_PROBLEMS]:
         line = f"{problem.severity.upper()} [{named(problem.hosts)}] {problem.message}"
@@ -48,15 +48,15 @@ def _problem_lines(problems: Sequence[FleetProblem]) -> list[str]:
 def _job_lines(rows: Sequence[JobRow], now: float) -> list[str]:
     if not rows:
         return []
-    lines = _aligned([_HEADINGS, *(_cells(row, now) for row in rows[:_MOST_JOBS])])
+    lines = aligned([_HEADINGS, *(_cells(row, now) for row in rows[:_MOST_JOBS])])
     others = rows[_MOST_JOBS:]
     if others:
-        states = ", ".join(f"{count} {state.value}" for state, count in count_states(others).items())
+        states = ", ".join(f"{count} {state.in_audit}" for state, count in count_states(others).items())
         lines.append(f"and {len(others)} more in the report: {states}")
     return lines
 
 
-def _forecast_lines(forecast: Forecast | None) -> list[str]:
+def _forecast_lines(forecast: FleetForecast | None) -> list[str]:
     if forecast is None:
         return []
     lines = []
@@ -85,7 +85,7 @@ def _cells(row: JobRow, now: float) -> list[str]:
     runs = row.runs
     started = [run for run in runs if run.has_started]
     cells = [
-        f"{row.state.value} {row.where_in_state}".rstrip(),
+        f"{row.state.in_audit} {row.where_in_state}".rstrip(),
         row.label,
         row.where,
         "".join(shape_of(run).value for run in runs),
@@ -93,12 +93,3 @@ def _cells(row: JobRow, now: float) -> list[str]:
         time_until(row.next_run, now) if row.next_run else "",
     ]
     return [shortened(cell, _WIDEST_CELL) for cell in cells]
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = []
-    for row in rows:
-        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
-        lines.append("  ".join(cells).rstrip())
-    return lines

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from ...module_utils._core.schedule import DAY, FORWARDS, HOUR, MINUTE
+from ...module_utils._core.status import JobStatus
 from ...module_utils._crontab.faults import schedule_of
-from .hosts import Host, Job
+from .hosts import Host
 
 _MINUTES = DAY // MINUTE
 _MINUTES_PER_CELL = 10
@@ -71,7 +72,7 @@ class Timeline:
             peaks[jobs].times.append(self._clock(minute))
         return list(peaks.values())[:_MOST_PEAKS]
 
-    def _starts_per_minute(self, jobs: Iterable[Job]) -> Counter[int]:
+    def _starts_per_minute(self, jobs: Iterable[JobStatus]) -> Counter[int]:
         starts: Counter[int] = Counter()
         for job in jobs:
             if job.is_enabled:
@@ -89,7 +90,7 @@ class Timeline:
             cells.append(Cell(self._clock(busiest), starts[busiest]))
         return cells
 
-    def _minutes_of(self, job: Job) -> frozenset[int]:
+    def _minutes_of(self, job: JobStatus) -> frozenset[int]:
         """At its zone's present offset, even if the clocks change tonight."""
         return _minutes_in_a_day(job.schedule, first_wall=self._start + job.utc_offsets[0])
 

@@ -6,8 +6,8 @@ import enum
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...module_utils._plan.problems import ERROR, WARNING
-from .hosts import State
+from ...module_utils._core.status import State
+from ...module_utils._refusal import ERROR, WARNING
 from .report import Report
 from .rows import JobRow
 from .wording import counted, moment
@@ -53,7 +53,7 @@ def verdict_of(report: Report, rows: Sequence[JobRow]) -> Verdict:
 
 
 def _what_was_seen(report: Report, rows: Sequence[JobRow]) -> str:
-    seen = f"{counted(len(rows), 'job')} on {counted(len(report.hosts), 'host')}, at {moment(report.generated)} UTC."
+    seen = f"{counted(len(rows), 'job')} on {counted(len(report.hosts), 'host')}, at {moment(report.time)} UTC."
     unrecorded = sum(not row.guarded for row in rows)
     if unrecorded:
         return f"{seen} Nothing records the runs of {unrecorded} of them."

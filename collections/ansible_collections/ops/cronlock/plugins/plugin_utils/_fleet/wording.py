@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Collection
-from datetime import datetime
 
 from ...module_utils._core.text import duration
 
@@ -25,16 +25,12 @@ def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 3]}..."
 
 
-def moment(iso: str) -> str:
-    """2026-03-01T08:00:00Z as 2026-03-01 08:00."""
-    return iso[:16].replace("T", " ")
+def moment(epoch: float) -> str:
+    """Return it as in 2026-03-01 08:00, in UTC."""
+    return time.strftime("%Y-%m-%d %H:%M", time.gmtime(epoch))
 
 
-def epoch_of(iso: str) -> float:
-    return datetime.strptime(iso, "%Y-%m-%dT%H:%M:%S%z").timestamp()
-
-
-def time_until(iso: str, now: float) -> str:
+def time_until(epoch: float, now: float) -> str:
     """A tick may have come while other hosts were being asked."""
-    seconds = epoch_of(iso) - now
+    seconds = epoch - now
     return f"in {duration(seconds)}" if seconds > 0 else "now"

@@ -9,6 +9,7 @@ import sys
 from ..._core.errors import GuardError
 from ..._core.text import printable
 from ..base import clock, read_file, readable, say, signal, variables_in
+from ..exits import EarlyExit
 from ..process.processes import descendants, send
 
 CONFIG_NAME = "cronlock.conf"
@@ -27,13 +28,6 @@ exec /bin/cat /proc/self/environ >&9
 _COMPLAINT = r":(?: eval:)? (?:line )?(\d+):.*?(: No such file or directory|: Permission denied)?$"
 _REPORT_FD = 9
 _SET_BY_THE_SHELL = (b"_", b"SHLVL", b"PWD", b"OLDPWD")
-
-
-class ConfigExit(Exception):
-    """The config file ran `exit`, which under the original is a way to keep a host from running jobs."""
-
-    def __init__(self, code: int) -> None:
-        self.code = code
 
 
 def find_config(named: str) -> str | None:
@@ -95,7 +89,8 @@ class ConfigReader:
                 f"the shell that read the config file {printable(self._path)} died of signal {os.WTERMSIG(status)}"
             )
         if status or len(fields) <= len(self._names):
-            raise ConfigExit(os.WEXITSTATUS(status))
+            # It ran `exit`, which under the original is a way to keep a host from running jobs.
+            raise EarlyExit(os.WEXITSTATUS(status))
         mask, folder = state.split(b"\n", 1)
         os.umask(int(mask, 8))
         if os.access(folder, os.X_OK):

@@ -7,10 +7,11 @@ import os
 import re
 
 from ..._core import history
-from ..._core.errors import GuardError
+from ..._core.errors import GuardError, RedisTrouble
+from ..._core.holders import KeyStatus
 from ..._core.keys import key_behind, keys_of
 from ..._core.record import Record
-from ..._core.text import duration, printable, utc
+from ..._core.text import aligned, duration, printable, utc
 from ..base import NEVER, clock, say
 from ..locks.redis import scripts
 from ..locks.redis.lease import Lease
@@ -18,7 +19,7 @@ from ..locks.redis.link import Link
 from ..locks.redis.replies import Acquired, Prepared, Renewed, Status, Survey, expect
 from ..locks.redis.request import DAY, DAYS_KEPT, new_request
 from ..locks.redis.settings import UNNAMED_REDIS, Settings
-from ..locks.redis.trouble import RedisTrouble, is_denied_by_acl
+from ..locks.redis.trouble import is_denied_by_acl
 
 # Someone is waiting for these, so they do not retry for as long as a job would.
 PATIENCE = 5.0
@@ -156,12 +157,12 @@ def _status(settings: Settings, keys: list[str], as_json: bool) -> Report:
         if as_json and keys:
             return Report(facts={"error": str(error)}, lines=[])  # A module still wants to know which Redis this is.
         raise
-    locks = [_status_as_json(key, status) for key, status in statuses.items()]
+    locks = [{"key": key, **status.to_dict()} for key, status in statuses.items()]
     rows = [_status_as_row(key, status) for key, status in statuses.items()]
-    return Report(facts={"locks": locks}, lines=_table([HEADINGS, *rows]))
+    return Report(facts={"locks": locks}, lines=[printable(line) for line in aligned([HEADINGS, *rows])])
 
 
-def _statuses(settings: Settings, given_keys: list[str]) -> dict[str, Status]:
+def _statuses(settings: Settings, given_keys: list[str]) -> dict[str, KeyStatus]:
     link = Link(settings)
     request = new_request(settings)
     statuses = {}
@@ -172,7 +173,7 @@ def _statuses(settings: Settings, given_keys: list[str]) -> dict[str, Status]:
             if given_keys or "WRONGTYPE" not in str(error):
                 raise
             continue  # Something else shares the prefix.
-        statuses[key] = expect(Status, reply)
+        statuses[key] = expect(Status, reply).key
     return statuses
 
 
@@ -185,32 +186,11 @@ def _stored_keys(link: Link, settings: Settings) -> list[str]:
     return keys
 
 
-def _status_as_json(key: str, status: Status) -> dict[str, object]:
-    facts = {"key": key, **status.as_dict()}
-    if status.holder:
-        facts["holder"] = status.holder.as_dict()
-    if status.vanished:
-        facts["vanished"] = status.vanished.as_dict()
-    for name in ("holder", "held_until", "last_tick"):
-        if facts[name] is None:
-            facts[name] = False  # As scripts that were written for the first release expect.
-    return facts
-
-
-def _status_as_row(key: str, status: Status) -> tuple[str, ...]:
+def _status_as_row(key: str, status: KeyStatus) -> tuple[str, ...]:
     state = status.state if status.used else "unused"
     skips = str(status.skips)
     last_tick = utc(status.last_tick) if status.last_tick else "-"
     holder = status.holder
     if holder is None:
         return key, state, "-", "-", "-", skips, last_tick, "-"
-    return key, state, holder.host, str(holder.pid), duration(holder.age), skips, last_tick, holder.command
-
-
-def _table(rows: list[tuple[str, ...]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    lines = []
-    for row in rows:
-        cells = [cell.ljust(width) for cell, width in zip(row, widths)]
-        lines.append(printable("  ".join(cells).rstrip()))
-    return lines
+    return key, state, str(holder.host), str(holder.pid), duration(holder.age or 0), skips, last_tick, holder.command

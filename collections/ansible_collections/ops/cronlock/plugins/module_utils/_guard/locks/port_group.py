@@ -38,6 +38,6 @@ class PortGroupLock(Lock):
             os.close(self._fd)
 
     def _holder(self) -> str:
-        from .port_holder import Holders  # Only a skip needs it.
+        from .port_holder import PortUses  # Only a skip needs it.
 
-        return Holders().describe_group_holder(self._job)
+        return PortUses().describe_group_holder(self._job)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import sys
 
-from ..._core.flags import job_of, split_flags
+from ..._core.holders import Holder
 from ..._core.job import SOLO, Job
 from ..._core.record import TYPE_CHECKING, Record
-from ..._core.text import duration, printable
+from ..._core.text import printable
 from ..base import socket
 from ..process import processes
-from ..process.kernel import hidden_arguments
+from ..process.guards import guard_of, holder_of
 from ..process.processes import Process
 from .port import GROUP_ADDRESS, GROUP_LOCK_FD, LOCK_FD, address_of
 
@@ -19,25 +19,22 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 LISTENING = "0A"
-LONGEST_COMMAND = 300
+_UNSEEN_LISTENER = "a listening process that cannot be seen from here (as root, `ss -ltnp` names it)"
+_UNSEEN = "a process that cannot be seen from here (the original solo, or an outgoing connection)"
 # The first 12 bytes of such an address.
 _ANY_IPV6 = bytes(12)
 _IPV4_INSIDE_IPV6 = bytes(10) + b"\xff\xff"
 
 
-class RunningGuard(Record):
-    job: Job
-    command: list[str]
-
-
-class Holder:
+class PortUse:
     """The processes that keep a port busy, oldest first. There are none if we may not see them."""
 
     def __init__(self, members: list[Process], is_solo: bool, is_foreign: bool = False) -> None:
         self.members = members
         self.is_solo = is_solo
         self.is_foreign = is_foreign  # Its socket is none that this user's solo would make, whoever has it.
-        self._guard = _guard_of(members[0]) if is_solo else None
+        guard = guard_of(members[0]) if is_solo else None
+        self._guard = guard if guard and guard.job.guard == SOLO else None
 
     def is_stranger_to(self, job: Job) -> bool:
         if not job.name:
@@ -58,19 +55,13 @@ class Holder:
         # The original solo does not listen, so it cannot be seen.
         return not self.members and not self.is_foreign
 
-    def command(self) -> str:
-        from ..._core.secrets import redacted_command  # A quiet skip does not need `re`, and solo must start quickly.
-
-        argv = self._guard.command if self._guard else self.members[-1].argv()
-        return printable(redacted_command(argv))[:LONGEST_COMMAND]
-
-    def describe(self) -> str:
-        if not self.members and self.is_foreign:
-            return "a listening process that cannot be seen from here (as root, `ss -ltnp` names it)"
+    def holder(self) -> Holder:
+        host = os.uname().nodename
         if not self.members:
-            return "a process that cannot be seen from here (the original solo, or an outgoing connection)"
-        first = self.members[0]
-        return f"pid {first.pid} on {os.uname().nodename}, running for {duration(first.age())}: {self.command()}"
+            return Holder(host=host, unseen=_UNSEEN_LISTENER if self.is_foreign else _UNSEEN)
+        if self._guard:
+            return self._guard.holder()
+        return holder_of(self.members[0], self.members[-1].argv())
 
 
 class Listener(Record):
@@ -99,7 +90,7 @@ def _read_listeners() -> list[Listener]:
     return found
 
 
-class Holders:
+class PortUses:
     """One look at the host, to answer for any number of ports."""
 
     def __init__(self) -> None:
@@ -112,17 +103,17 @@ class Holders:
         self._by_lock_fd = _owners(lambda pid: [str(LOCK_FD)])
         self._by_any_fd: dict[str, list[int]] | None = None
 
-    def of(self, address: str, port: int) -> Holder:
+    def of(self, address: str, port: int) -> PortUse:
         sockets = [name for bound, name in self.listeners.get(port, ()) if bound in (address, "0.0.0.0")]
         if not sockets:
-            return Holder([], is_solo=False)
+            return PortUse([], is_solo=False)
         members = processes.load(self._by_lock_fd.get(sockets[0], []))
         if members:
-            return Holder(members, is_solo=True)
+            return PortUse(members, is_solo=True)
         if self._by_any_fd is None:
             self._by_any_fd = _owners(lambda pid: os.listdir(f"/proc/{pid}/fd"))
         members = processes.load(self._by_any_fd.get(sockets[0], []))[:1]
-        return Holder(members, is_solo=False, is_foreign=sockets[0] not in self._like_solos)
+        return PortUse(members, is_solo=False, is_foreign=sockets[0] not in self._like_solos)
 
     def describe_group_holder(self, job: Job) -> str:
         """Another user's descriptors cannot be seen, but the socket shows whose it is."""
@@ -130,12 +121,12 @@ class Holders:
             if (listener.address, listener.port) != (GROUP_ADDRESS, job.group_port):
                 continue
             members = processes.load(_owners(lambda pid: [str(GROUP_LOCK_FD)]).get(listener.name_in_proc, []))
-            guard = _guard_of(members[0]) if members else None
+            guard = guard_of(members[0]) if members else None
             if guard:
-                return f"job '{printable(guard.job.name)}', {Holder(members, is_solo=True).describe()}"
+                return f"job '{printable(guard.job.name)}', {PortUse(members, is_solo=True).holder()}"
             if listener.uid != os.geteuid():
                 return f"a job of the user with uid {listener.uid} (as root, `cronctl list` names it)"
-        return self.of(GROUP_ADDRESS, job.group_port).describe()
+        return str(self.of(GROUP_ADDRESS, job.group_port).holder())
 
 
 def _owners(fds_of: Callable[[int], list[str]]) -> dict[str, list[int]]:
@@ -155,11 +146,3 @@ def _dotted(hexadecimal: str) -> str:
     packed = b"".join(word.to_bytes(4, sys.byteorder) for word in words)
     is_ipv4 = packed[:-4] in (b"", _ANY_IPV6, _IPV4_INSIDE_IPV6)
     return socket.inet_ntoa(packed[-4:]) if is_ipv4 else ""
-
-
-def _guard_of(process: Process) -> RunningGuard | None:
-    argv = hidden_arguments(process)
-    if argv[1:2] != ["-IS"]:  # The launcher's #! line puts this after the interpreter.
-        return None
-    flags, command = split_flags(argv[3:])
-    return RunningGuard(job=job_of(SOLO, flags)[0], command=command)

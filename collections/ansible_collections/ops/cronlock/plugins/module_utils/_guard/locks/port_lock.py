@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..._core.journal import Phase
     from ..due import Due
     from .port_claims import Claims
-    from .port_holder import Holder
+    from .port_holder import PortUse
 
 LOOKS_FOR_HOLDER = 4
 PAUSE_BETWEEN_LOOKS = 0.03
@@ -35,9 +35,9 @@ class PortLock(Lock):
         self._fd: int | None = None
 
     def acquire(self, due: Due) -> Granted | Denied | NotDue:
-        holder = self._take_port()
-        if holder:
-            return self._denial(holder, due)
+        use = self._take_port()
+        if use:
+            return self._denial(use, due)
         try:
             answer = self._claims.claim(due)
         except GuardError:
@@ -59,7 +59,7 @@ class PortLock(Lock):
         self._claims.give_back()
         self._free_port()
 
-    def _take_port(self) -> Holder | None:
+    def _take_port(self) -> PortUse | None:
         """Returns who has the port, unless we do."""
         if not self._job.port:
             return None
@@ -70,13 +70,13 @@ class PortLock(Lock):
             self._fd = take(self._address, self._job.port)
             if self._fd is not None:
                 return None
-            from .port_holder import Holders  # Only a skip needs it.
+            from .port_holder import PortUses  # Only a skip needs it.
 
-            holder = Holders().of(self._address, self._job.port)
+            use = PortUses().of(self._address, self._job.port)
             looks_left -= 1
             # A run that is just starting or ending cannot be recognised, so look again before blaming a stranger.
-            if holder.is_solo or not holder.is_stranger_to(self._job) or not looks_left:
-                return holder
+            if use.is_solo or not use.is_stranger_to(self._job) or not looks_left:
+                return use
             pause(PAUSE_BETWEEN_LOOKS)
 
     def _free_port(self) -> None:
@@ -84,13 +84,13 @@ class PortLock(Lock):
             os.close(self._fd)
             self._fd = None
 
-    def _denial(self, holder: Holder, due: Due) -> Denied | NotDue:
+    def _denial(self, use: PortUse, due: Due) -> Denied | NotDue:
         refusal = self._claims.refusal_while_busy(due)
         if refusal:
             return refusal
-        if holder.is_stranger_to(self._job):
+        if use.is_stranger_to(self._job):
             return Denied(
-                outcome=history.PORT_TAKEN, reason=lambda: f"its port is taken by something else, {holder.describe()}"
+                outcome=history.PORT_TAKEN, reason=lambda: f"its port is taken by something else, {use.holder()}"
             )
         if due.is_late:  # A tick's first launch has counted its skip.
             return NotDue(reason="it is still running")
@@ -98,9 +98,9 @@ class PortLock(Lock):
         advice = f"; {self._job.cure_for_leftovers}" if is_leftover else ""
         denied = Denied(
             outcome=history.SKIPPED,
-            reason=lambda: f"held by {holder.describe()}{advice}",
-            holder=lambda: holder.describe() + advice,
-            holder_age=holder.members[0].age() if holder.members else 0,
+            reason=lambda: f"held by {use.holder()}{advice}",
+            holder=lambda: f"{use.holder()}{advice}",
+            holder_age=use.members[0].age() if use.members else 0,
         )
         if is_leftover and self._job.is_stuck_behind_leftovers:
             return denied.replace(is_noted=True, is_first_behind_leftover=not self._claims.has_noted_a_skip())

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from ...._core import history
+from ...._core.errors import RedisTrouble
 from ...._core.keys import key_for_group
 from ...._core.record import TYPE_CHECKING
 from ...._core.secrets import redacted_command
 from ...._core.text import printable
 from ..interface import Denied, Granted
-from .leased_lock import LeasedLock, describe
+from .leased_lock import LeasedLock
 from .replies import Acquired, Held, Settling
 from .request import new_request
-from .trouble import RedisTrouble
 
 if TYPE_CHECKING:
     from ...._core.job import Job
@@ -42,7 +42,7 @@ class RedisGroupLock(LeasedLock):
             return Granted(fence=reply.fence)
         if isinstance(reply, Held) and reply.holder:
             job = f"job '{printable(reply.holder.name)}', " if reply.holder.name else ""
-            holder = job + describe(reply.holder)
+            holder = job + str(reply.holder)
             return self._denial(f"is held by {holder}").replace(holder=lambda: holder)
         if isinstance(reply, Settling):
             return self._denial("could not be locked: Redis has only just restarted, failed over or lost data")

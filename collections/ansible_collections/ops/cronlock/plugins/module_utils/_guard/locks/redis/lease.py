@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...._core.errors import RedisTrouble
 from ...._core.history import LONGEST_NOTE
 from ...._core.keys import keys_of
 from ...._core.record import TYPE_CHECKING, Record
@@ -27,7 +28,7 @@ from .replies import (
 )
 from .request import host_time, new_token
 from .skew import measure_offset
-from .trouble import RedisTrouble, Unreachable
+from .trouble import Unreachable
 
 if TYPE_CHECKING:
     from typing import Union

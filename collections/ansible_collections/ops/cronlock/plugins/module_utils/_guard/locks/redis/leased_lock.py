@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
+from ...._core.errors import RedisTrouble
 from ...._core.record import TYPE_CHECKING
-from ...._core.secrets import redacted
-from ...._core.text import duration, printable
+from ...._core.text import printable
 from ...base import clock, say
 from ...process.stopping import KILL_DELAY
 from ..interface import Lock, Standing
 from .lease import Lease, NotRenewed
 from .link import Link
 from .replies import Lost, Revoked
-from .trouble import RedisTrouble
 
 if TYPE_CHECKING:
     from ...._core.history import Outcome
     from ...._core.job import Job
-    from .replies import Holder
     from .request import Request
     from .settings import Settings
 
@@ -74,8 +72,3 @@ class LeasedLock(Lock):
     def _tell(self, text: str) -> None:
         if self._job.verbose:
             say(f"cronlock: {text}")
-
-
-def describe(holder: Holder) -> str:
-    command = redacted(holder.command)  # An older guard stores it as it is.
-    return printable(f"pid {holder.pid} on {holder.host}, running for {duration(holder.age)}: {command}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...._core import history
+from ...._core.errors import RedisTrouble
 from ...._core.journal import IN_BACKGROUND, WAITING_FOR_GROUP, Journal
 from ...._core.keys import keys_of
 from ...._core.record import TYPE_CHECKING
@@ -13,10 +14,9 @@ from ...due import CRON, FOR_MISSED_TICK
 from ...timing import give_up_at
 from ..interface import Denied, Granted, NotDue, waiting_tick_reason
 from . import scripts
-from .leased_lock import LeasedLock, describe
+from .leased_lock import LeasedLock
 from .replies import Acquired, Claimed, GivenUp, Held, TickWaits, Unproven, WasReset, expect
 from .request import new_request
-from .trouble import RedisTrouble
 
 if TYPE_CHECKING:
     from ...._core.history import Outcome
@@ -108,7 +108,7 @@ class RedisLock(LeasedLock):
         reply = self._link.run_with_retries(scripts.RESET, keys, new_request(self._settings), give_up_at(self._timing))
         holder = expect(WasReset, reply).holder
         if holder:
-            return f"{self._name} will be free within 10 s. Stopping {describe(holder)}"
+            return f"{self._name} will be free within 10 s. Stopping {holder}"
         return f"{self._name} is free"
 
     def _may_run_again_after(self, outcome: Outcome) -> bool:
@@ -139,7 +139,7 @@ class RedisLock(LeasedLock):
         return Denied(outcome=history.RAN_ELSEWHERE, reason=lambda: reason, skips=reply.skips)
 
     def _held(self, reply: Held, due: Due) -> Denied | NotDue:
-        holder = describe(reply.holder) if reply.holder else _describe_original(reply.held_until)
+        holder = str(reply.holder) if reply.holder else _describe_original(reply.held_until)
         is_leftover = reply.holder is not None and reply.holder.phase == IN_BACKGROUND
         if is_leftover:
             holder += f"; {self._job.cure_for_leftovers}"

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ...._core.errors import RedisTrouble
 from ...._core.keys import slot_of
 from ...._core.record import TYPE_CHECKING
 from ...base import clock
 from .terms import Term, Terms
-from .trouble import RedisTrouble, Unreachable
+from .trouble import Unreachable
 
 if TYPE_CHECKING:
     from .link import Link

@@ -4,42 +4,15 @@ from __future__ import annotations
 
 import json
 
-from ...._core.journal import RUNNING
+from ...._core.errors import RedisTrouble
+from ...._core.holders import TICKS_SHOWN, Holder, KeyStatus
 from ...._core.record import TYPE_CHECKING, Record
 from ...._core.text import printable
-from .trouble import RedisTrouble
 
 if TYPE_CHECKING:
-    from typing import Any, Literal, TypeVar
+    from typing import TypeVar
 
-    LockState = Literal["running", "stopping", "original", "grace", "free"]
     Expected = TypeVar("Expected", bound="Reply")
-
-
-TICKS_SHOWN = 10
-
-
-class Holder(Record):
-    host: str
-    pid: int
-    name: str
-    command: str
-    age: float
-    fence: int
-    expires_in: float
-    # A guard of the first release tells none of these.
-    phase: str = RUNNING
-    attempt: int = 1
-    tick: int | None = None
-    silent_for: float | None = None
-
-
-class Vanished(Record):
-    """A run whose lease ran out, with nobody having come since."""
-
-    host: str
-    name: str
-    started: float
 
 
 class Reply(Record):
@@ -132,19 +105,7 @@ class Time(Reply):
 
 
 class Status(Reply):
-    state: LockState
-    holder: Holder | None
-    held_until: int | None
-    skips: int
-    last_tick: int | None
-    history: str
-    success: str
-    server: str
-    used: bool
-    successes: str  # The last of each job.
-    vanished: Vanished | None
-    ticks: list[int]
-    proof_since: float | None
+    key: KeyStatus
 
 
 class Survey(Reply):
@@ -187,12 +148,11 @@ def parse(data: bytes) -> Reply:
         )
     if verdict not in _KINDS:
         raise RedisTrouble(f"Redis gave the verdict {verdict!r}, which this cronlock does not know")
-    if fields.get("holder"):
-        fields["holder"] = _holder(fields["holder"])
-    if fields.get("vanished"):
-        fields["vanished"] = Vanished(**fields["vanished"])
-    if "ticks" in fields:
+    if verdict == "status":
         fields["ticks"] = [int(tick) for tick in fields["ticks"].split()[-TICKS_SHOWN:]]
+        return Status(key=KeyStatus.from_dict(fields))
+    if fields.get("holder"):
+        fields["holder"] = Holder.from_dict(fields["holder"])
     return _KINDS[verdict](**fields)
 
 
@@ -204,8 +164,3 @@ def expect(kind: type[Expected], reply: Reply) -> Expected:
 
 def unexpected(reply: Reply) -> RedisTrouble:
     return RedisTrouble(f"Redis answered {printable(repr(reply))}, which does not fit the request")
-
-
-def _holder(fields: dict[str, Any]) -> Holder:
-    """A later guard may store more about itself than these."""
-    return Holder(**{name: fields[name] for name in Holder.__annotations__ if name in fields})

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 
+from ...._core.errors import RedisTrouble
 from ...._core.record import TYPE_CHECKING, Record
 from ...._core.text import printable
 from ...base import clock
 from .nodes import Nodes
-from .trouble import RedisTrouble, Unreachable, host_and_port
+from .trouble import Unreachable, host_and_port
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator

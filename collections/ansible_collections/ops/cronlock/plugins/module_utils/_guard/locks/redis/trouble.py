@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ...._core.errors import GuardError
+from ...._core.errors import RedisTrouble
 from ...._core.record import TYPE_CHECKING, Record
 from ...._core.text import printable
 
@@ -19,10 +19,6 @@ _UNWANTED_PASSWORD = r"without any password configured|no password is set"
 _NO_DATABASE = r"DB index|SELECT is not allowed|Invalid Database"
 _BAD_CERTIFICATE = r"CERTIFICATE|WRONG_VERSION_NUMBER|UNKNOWN_CA|PEM lib|KEY_VALUES_MISMATCH"
 _DENIED_BY_ACL = r"(?i)NOPERM|ACL failure|no permissions|user executing the script can't"
-
-
-class RedisTrouble(GuardError):
-    """Redis refused, and would refuse again."""
 
 
 class Unreachable(RedisTrouble):

@@ -143,7 +143,7 @@ end
 
 -- Whether a claimed tick can no longer be given back or lost.
 local function is_settled(tick)
-  local may_be_its_run = run.token ~= '' and (not run.is_described or stored('tick') == tick)
+  local may_be_its_run = run.token ~= '' and stored('tick') == tick
   return not may_be_its_run and not is_open(tick)
 end
 

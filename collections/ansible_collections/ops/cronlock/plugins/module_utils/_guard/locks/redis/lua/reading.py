@@ -66,9 +66,6 @@ lock.is_foreign = not lock.is_ours and held_until and held_until >= now_seconds
 -- While the original's job runs, its lock has no TTL.
 lock.is_original_running = lock.is_foreign and lock.ttl < 0
 
--- The first release stores no tick, phase or attempt, so those that are there may be an earlier run's.
-run.is_described = run.token ~= '' and stored('described') == run.token
-
 local function holder()
   if not lock.is_leased then
     return cjson.null
@@ -77,12 +74,10 @@ local function holder()
   details.age = math.max(now - run.since, 0) / 1000
   details.fence = run.fence
   details.expires_in = lock.ttl / 1000
-  if run.is_described then
-    details.phase = stored('phase')
-    details.attempt = stored_number('attempt')
-    details.tick = tonumber(stored('tick'))
-    details.silent_for = math.max(now - stored_number('renewed_at'), 0) / 1000
-  end
+  details.phase = stored('phase')
+  details.attempt = stored_number('attempt')
+  details.tick = tonumber(stored('tick'))
+  details.silent_for = math.max(now - stored_number('renewed_at'), 0) / 1000
   return details
 end
 

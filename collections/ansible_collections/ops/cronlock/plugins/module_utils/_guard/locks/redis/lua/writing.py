@@ -151,7 +151,6 @@ local function take_lock(fence, since, attempt, losses)
     kind = request.kind,
     revoked = '',
     skips = 0,
-    described = request.token,
     tick = request.tick,
     phase = request.phase,
     attempt = attempt,
