@@ -5,10 +5,10 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from ansible_collections.ops.cronlock.plugins.module_utils._core import history
-from ansible_collections.ops.cronlock.plugins.module_utils._core.job import Job
-from ansible_collections.ops.cronlock.plugins.module_utils._core.keys import keys_of
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.reports import record_files
+from ansible_collections.ops.cronlock.plugins.module_utils._model import history
+from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
+from ansible_collections.ops.cronlock.plugins.module_utils._model.keys import keys_of
+from ansible_collections.ops.cronlock.plugins.module_utils._store import record_files
 
 from benchmarks.figures import Figure, median_seconds
 from lab import Lab

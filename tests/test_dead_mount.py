@@ -4,8 +4,9 @@ import os
 import threading
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._host import mounts, users
-from ansible_collections.ops.cronlock.plugins.module_utils._host.scripts import Scripts
+from ansible_collections.ops.cronlock.plugins.module_utils._host import users
+from ansible_collections.ops.cronlock.plugins.module_utils._host.inspect import disk as mounts
+from ansible_collections.ops.cronlock.plugins.module_utils._host.inspect.disk import Scripts
 
 from lab.waiting import wait_for
 

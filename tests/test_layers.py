@@ -1,6 +1,7 @@
-"""Imports point one way, only plugins and their base class know Ansible, and planning does no I/O."""
+"""Imports point one way and never in a circle, only the edge knows Ansible, and planning does no I/O."""
 
 import ast
+import graphlib
 import importlib.util
 
 import pytest
@@ -8,46 +9,39 @@ import pytest
 from support import COLLECTION
 
 PLUGINS = COLLECTION / "plugins"
-# Each part, and what it may import besides itself. The longest name that fits a file is its part.
-PURE = ["_core", "_refusal", "_crontab", "_plan"]
+PURE = ["_model", "_crontab", "_plan"]
+RUNTIME = [*PURE, "_store", "_host", "_operations"]
+# Each part, and what it may import besides itself. Nothing may import _guard or _cronctl, which are programs.
 MAY_IMPORT = {
-    "_core": [],
-    "_bytecode": [],
-    "_python": ["_bytecode"],
-    "_refusal": ["_core"],
-    "_crontab": ["_core", "_refusal"],
-    "_plan": ["_core", "_refusal", "_crontab"],
-    "_guard": ["_core", "_guard.locks", "_guard.process", "_guard.reports"],
-    "_guard.process": ["_core", "_guard"],
-    "_guard.reports": ["_core", "_guard"],
-    "_guard.locks": ["_core", "_guard", "_guard.process", "_guard.reports"],
-    "_guard.cli": ["_core", "_guard", "_guard.locks", "_guard.process", "_guard.reports"],
-    "_host": [*PURE, "_bytecode", "_guard", "_guard.cli", "_guard.locks", "_guard.process", "_guard.reports"],
-    "_tasks": [*PURE, "_host", "_guard", "_guard.cli", "_guard.locks", "_guard.process", "_guard.reports"],
-    "_ctl": [*PURE, "_host", "_tasks", "_guard", "_guard.reports"],
-    "_terminal": ["ansible"],
-    "_fleet": ["ansible", *PURE, "_guard.locks"],
-    "_export": [*PURE, "_fleet"],
-    "_discreet": ["ansible", "_plan"],
-    "modules": ["ansible", "_discreet", "_python", "_plan", "_tasks", "_ctl"],
-    "_packing": ["ansible", "_ctl"],
-    "_cronctl": ["_ctl", "_host"],
-    "action": ["ansible", "_packing", "_cronctl", "_terminal", *PURE, "_fleet", "_export"],
-    "lookup": ["ansible", *PURE, "_fleet"],
+    "_model": [],
+    "_store": ["_model"],
+    "_guard": ["_model", "_store"],
+    "_crontab": ["_model"],
+    "_plan": ["_model", "_crontab"],
+    "_host": [*PURE, "_store"],
+    "_operations": RUNTIME,
+    "_cronctl": RUNTIME,
+    "_python": [],
+    "_module": ["ansible", "_store"],
+    "modules": ["_python", "_module", "_model"],
+    "plugin_utils": ["ansible", *PURE, "_store"],
+    "action": ["ansible", *PURE, "plugin_utils"],
+    "lookup": ["ansible", *PURE, "plugin_utils"],
     "doc_fragments": [],
 }
-WITHOUT_IO = {"__future__", "binascii", "bisect", "collections", "contextlib", "dataclasses", "difflib", "functools"}
-WITHOUT_IO |= {"hashlib", "itertools", "os", "re", "shlex", "string", "sys", "time", "typing"}
+WITHOUT_IO = {"__future__", "binascii", "bisect", "calendar", "collections", "contextlib", "dataclasses", "difflib"}
+WITHOUT_IO |= {"enum", "functools", "hashlib", "itertools", "json", "os", "re", "shlex", "string", "sys", "time"}
+WITHOUT_IO |= {"typing", "unicodedata"}
+PATH_FUNCTIONS = ("basename", "dirname", "expanduser", "expandvars", "join", "normpath", "split")
 PURE_PARTS_OF = {
-    "os": ("os.fsencode", "os.fsdecode", *(f"os.path.{name}" for name in ("basename", "join", "normpath", "split"))),
-    "time": ("time.gmtime", "time.strftime"),
+    "os": ("os.fsencode", "os.fsdecode", *(f"os.path.{name}" for name in PATH_FUNCTIONS)),
+    "time": ("time.gmtime", "time.strftime", "time.strptime"),
 }
 
 
 def part_of(module):
-    name = module.removeprefix("plugins.").removeprefix("module_utils.").removeprefix("plugin_utils.")
-    parts = [part for part in [*MAY_IMPORT, "ansible"] if f"{name}.".startswith(f"{part}.")]
-    return max(parts, key=len, default=None)
+    name = module.removeprefix("plugins.").removeprefix("module_utils.").partition(".")[0]
+    return name if name in (*MAY_IMPORT, "ansible") else None
 
 
 def sources(part=None):
@@ -58,6 +52,7 @@ def sources(part=None):
 
 
 def imports_in(module, tree):
+    """Even those inside a function, or only for types."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -74,6 +69,15 @@ def test_imports_point_one_way():
         if part_of(imported) not in (None, part_of(module), *MAY_IMPORT[part_of(module)])
     ]
     assert wrong == []
+
+
+def test_no_files_import_each_other_in_a_circle():
+    trees = dict(sources())
+    graph = {
+        module: {each for name in imports_in(module, tree) for each in (name, name.rpartition(".")[0]) if each in trees}
+        for module, tree in trees.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(trees)
 
 
 @pytest.mark.parametrize("part", PURE)

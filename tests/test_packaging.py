@@ -9,15 +9,15 @@ import sys
 
 import pytest
 import yaml
-from ansible_collections.ops.cronlock.plugins.module_utils._core import history
-from ansible_collections.ops.cronlock.plugins.module_utils._core.flags import known_flags
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.base import VERSION
 from ansible_collections.ops.cronlock.plugins.module_utils._guard.cli import cronlock_flags, solo
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.locks.redis import settings
 from ansible_collections.ops.cronlock.plugins.module_utils._host.guard_source import sources
-from ansible_collections.ops.cronlock.plugins.module_utils._host.launchers import REVISION
+from ansible_collections.ops.cronlock.plugins.module_utils._host.install.launchers import REVISION
 from ansible_collections.ops.cronlock.plugins.module_utils._host.memory import forget_earlier_tasks
-from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
+from ansible_collections.ops.cronlock.plugins.module_utils._model import history
+from ansible_collections.ops.cronlock.plugins.module_utils._model.options import known_flags
+from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Refusal
+from ansible_collections.ops.cronlock.plugins.module_utils._store import settings
+from ansible_collections.ops.cronlock.plugins.module_utils._store.system import VERSION
 
 from support import COLLECTION, COLLECTIONS, ROOT
 from support.modules import MODULE_ENV, PACKAGE, module_input

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.ops.cronlock.plugins.module_utils._core.history import Run
-from ansible_collections.ops.cronlock.plugins.module_utils._core.job import Job
-from ansible_collections.ops.cronlock.plugins.module_utils._core.journal import Journal
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.reports import metrics, record_files
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.reports.journal_file import JournalFile
+from ansible_collections.ops.cronlock.plugins.module_utils._model.history import Run
+from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
+from ansible_collections.ops.cronlock.plugins.module_utils._model.journal import Journal
+from ansible_collections.ops.cronlock.plugins.module_utils._store import metrics, record_files
+from ansible_collections.ops.cronlock.plugins.module_utils._store.record_files import JournalFile
 
 from lab.waiting import wait_for
 from support.guards import clock_at, free_port, install_guards

@@ -5,9 +5,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._core.job import Job
-from ansible_collections.ops.cronlock.plugins.module_utils._core.journal import Journal
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.reports.journal_file import JournalFile
+from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
+from ansible_collections.ops.cronlock.plugins.module_utils._model.journal import Journal
+from ansible_collections.ops.cronlock.plugins.module_utils._store.record_files import JournalFile
 
 from lab.waiting import wait_for
 from support.guards import Guard, children_of, clock_at, free_port, local_history, vanish, wait_until_gone

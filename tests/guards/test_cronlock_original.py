@@ -5,8 +5,8 @@ import signal
 import time
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._core.errors import GuardError
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.cli import config_file
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.redis import setup as config_file
+from ansible_collections.ops.cronlock.plugins.module_utils._model.errors import GuardError
 
 from lab.redis_servers import FaultyProxy, RedisServer
 from lab.waiting import wait_for

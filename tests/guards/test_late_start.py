@@ -7,8 +7,9 @@ from support.modules import MODULE_ENV
 
 # No signal can be timed to land in that instant, so this hands the real supervisor a lease that has just ended.
 START_TOO_LATE = """
-from ansible_collections.ops.cronlock.plugins.module_utils._guard import base
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.process import command, supervisor
+from ansible_collections.ops.cronlock.plugins.module_utils._store import system as base
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.process import command
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.process import supervisor
 job = command.Command(
     guard="cronlock", argv=["echo", "ran"], environment={}, directory="", inherited_fd=None,
     awaited="group", locked_for="group", timeout_at=base.NEVER,

@@ -6,7 +6,7 @@ import signal
 import time
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.locks.redis import scripts
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.redis import scripts
 
 from lab.redis_servers import FaultyProxy, RedisServer
 from lab.waiting import wait_for

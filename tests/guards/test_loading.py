@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._host.launchers import python_of
+from ansible_collections.ops.cronlock.plugins.module_utils._host.install.launchers import python_of
 
 from support.guards import install_guards
 

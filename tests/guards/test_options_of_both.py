@@ -6,10 +6,9 @@ import uuid
 from pathlib import Path
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._core.job import Job
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.process.processes import descendants
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.process.watchdog import STOP_SIGNAL
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.reports.journal_file import JournalFile
+from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
+from ansible_collections.ops.cronlock.plugins.module_utils._store.processes import STOP_SIGNAL, descendants
+from ansible_collections.ops.cronlock.plugins.module_utils._store.record_files import JournalFile
 
 from lab.waiting import wait_for
 from support.guards import Run, clock_at, free_port, helper, is_alive, local_history

@@ -7,11 +7,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._core.job import Job
-from ansible_collections.ops.cronlock.plugins.module_utils._core.output import LONGEST_TAIL, Tail
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.process import processes
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.reports.output_files import OutputFiles
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.reports.record_files import record_id
+from ansible_collections.ops.cronlock.plugins.module_utils._model.history import LONGEST_TAIL, Tail
+from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
+from ansible_collections.ops.cronlock.plugins.module_utils._store import processes
+from ansible_collections.ops.cronlock.plugins.module_utils._store.record_files import OutputFiles, record_id
 
 from lab.waiting import wait_for
 from support.guards import wait_until_gone

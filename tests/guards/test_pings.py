@@ -6,9 +6,9 @@ import socket
 from pathlib import Path
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._core.job import Job
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.locks.port import address_of
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.reports.record_files import ping_path
+from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
+from ansible_collections.ops.cronlock.plugins.module_utils._store.ports import address_of
+from ansible_collections.ops.cronlock.plugins.module_utils._store.record_files import ping_path
 
 from lab.redis_servers.certificates import Certificates
 from lab.waiting import wait_for

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.process import processes
+from ansible_collections.ops.cronlock.plugins.module_utils._store import processes
 
 from support.guards import helper, is_alive, parent_of, wait_until_gone
 

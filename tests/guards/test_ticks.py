@@ -4,7 +4,7 @@ import socketserver
 import threading
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.zones import is_known_zone
+from ansible_collections.ops.cronlock.plugins.module_utils._store.zones import is_known_zone
 
 from support.guards import clock_at, local_history
 from support.times import NOON, epoch

@@ -93,7 +93,7 @@ def test_a_link_in_place_of_the_folder_leads_neither_a_task_nor_a_guard_astray(h
 
 SWAPS_AFTER_OPENING = """
 import os, sys
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.reports import record_files
+from ansible_collections.ops.cronlock.plugins.module_utils._store import record_files
 
 def swap(event, arguments):
     if event == "open" and str(arguments[0]).endswith(".prom"):

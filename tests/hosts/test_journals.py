@@ -1,7 +1,7 @@
 """The journals that the modules begin, which say from when a job's ticks count."""
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._core import journal
+from ansible_collections.ops.cronlock.plugins.module_utils._model import journal
 
 from support.modules import set_crontab, snapshot
 

@@ -7,7 +7,7 @@ from support.modules import MODULE_ENV, PYTHON
 pytestmark = pytest.mark.hosts
 ASK = """
 import sys
-from ansible_collections.ops.cronlock.plugins.module_utils._host.packages import owned_by_packages
+from ansible_collections.ops.cronlock.plugins.module_utils._host.cron.packages import owned_by_packages
 answer = owned_by_packages(sys.argv[1:])
 print(sorted(answer) if isinstance(answer, frozenset) else answer)
 """

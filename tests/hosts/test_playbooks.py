@@ -4,7 +4,7 @@ import json
 
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet import gaps
+from ansible_collections.ops.cronlock.plugins.plugin_utils import _rollout as gaps
 from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.lines import read_lines
 from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.rehearsal import Wanted
 

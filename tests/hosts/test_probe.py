@@ -3,8 +3,9 @@
 import json
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._host.fleet import KeyStatus, LeaseHolder, parse_answers
-from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Failure
+from ansible_collections.ops.cronlock.plugins.module_utils._host.inspect.fleet import LeaseHolder, parse_answers
+from ansible_collections.ops.cronlock.plugins.module_utils._model.holders import KeyStatus
+from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Failure
 
 from lab.waiting import wait_for
 from support.modules import HOLD, PYTHON, Modules, crontab, hold, set_crontab

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import ClassVar
 
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.locks.redis import scripts
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.redis import scripts
 
 from lease.model import LONGEST_SETTLING_MS, Fleet, Phase, either, sometimes
 from lease.timed_redis import KEYS, LEASE_MS, LOCK, STATE, Caller

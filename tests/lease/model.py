@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import ClassVar
 
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.locks.redis import scripts
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.redis import scripts
 
 from lease.timed_redis import KEYS, LEASE_MS, LOCK, RELEASE_SECONDS, STATE, Caller, Snapshot, TimedRedis
 from lease.walks import event, promise

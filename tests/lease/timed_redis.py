@@ -4,10 +4,10 @@ import json
 from dataclasses import dataclass
 from functools import cache
 
-from ansible_collections.ops.cronlock.plugins.module_utils._core.keys import keys_of
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.locks.redis import scripts
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.locks.redis.request import new_request
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.locks.redis.settings import Settings
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.redis import scripts
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.redis.messages import new_request
+from ansible_collections.ops.cronlock.plugins.module_utils._model.keys import keys_of
+from ansible_collections.ops.cronlock.plugins.module_utils._store.settings import Settings
 
 LOCK = keys_of("cronlock.", "job").lock
 STATE = keys_of("cronlock.", "job").state

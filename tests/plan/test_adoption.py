@@ -1,7 +1,7 @@
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._core.keys import default_key
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.dialect import BUSYBOX, CRONIE, DEBIAN
-from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
+from ansible_collections.ops.cronlock.plugins.module_utils._model.keys import default_key
+from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Refusal
 
 from support.planning import PaperHost, adopt, problems_in, restore
 
@@ -9,7 +9,7 @@ from support.planning import PaperHost, adopt, problems_in, restore
 def adopted(text, **options):
     host = PaperHost({"root": text})
     assert adopt(host, "root", **options).skipped == []
-    entries = [row.entry for row in host.table("root").rows]
+    entries = [row.managed_job for row in host.table("root").rows]
     assert [problem for problem in problems_in(host) if problem.severity == "error"] == []
     restore(host, "root")
     assert host.texts["root"] == text
@@ -63,7 +63,7 @@ def test_match_picks_the_same_lines_before_and_after():
     host = PaperHost({"root": "@daily dump\n@daily report\n"})
     adopt(host, "root")
     restore(host, "root", match="^@daily dump$")
-    assert [bool(row.entry) for row in host.table("root").rows] == [False, True]
+    assert [bool(row.managed_job) for row in host.table("root").rows] == [False, True]
 
 
 def test_a_paused_line_is_not_restored():
@@ -79,7 +79,7 @@ def test_exclusive_spares_an_adopted_line_and_a_task_can_take_it_over():
     adopt(host, "root")
     [port] = host.ports().values()
     assert host.apply(jobs=[], exclusive=True).changes == []
-    host.entry(special_time="daily")
+    host.managed_job(special_time="daily")
     assert host.ports() == {"backup": port}
 
 
@@ -160,8 +160,10 @@ def test_pairs_that_run_side_by_side_have_a_lock_each(between):
 @pytest.mark.parametrize("first", ["sleep", r"\* poll"])
 def test_the_second_line_of_a_pair_joins_the_one_that_is_adopted(first):
     host = PaperHost({"root": "* * * * * poll\n* * * * * sleep 30; poll\n"})
-    [earlier] = [row.entry for row in adopt(host, "root", match=first).table.rows if row.entry]
-    assert {(row.name, row.entry.port) for row in adopt(host, "root").table.rows} == {(earlier.name, earlier.port)}
+    [earlier] = [row.managed_job for row in adopt(host, "root", match=first).table.rows if row.managed_job]
+    assert {(row.name, row.managed_job.port) for row in adopt(host, "root").table.rows} == {
+        (earlier.name, earlier.port)
+    }
 
 
 def test_a_sleep_that_was_adopted_inside_its_guard_stays_there_and_shares_with_none():
@@ -170,7 +172,7 @@ def test_a_sleep_that_was_adopted_inside_its_guard_stays_there_and_shares_with_n
     )
     assert adopted("* * * * * sleep 30; poll\n")[0].name == "poll-d4494d30"
     host = PaperHost({"root": released + "* * * * * poll\n"})
-    assert adopt(host, "root").table.rows[1].entry.port != 62001
+    assert adopt(host, "root").table.rows[1].managed_job.port != 62001
     assert host.texts["root"].startswith(released.replace("/usr", "exec /usr"))
     assert [problem.kind for problem in problems_in(host)] == ["two_locks"]
     restore(host, "root")

@@ -1,6 +1,6 @@
 """What ops.cronlock.adopt prints."""
 
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.adoption_summary import read_outcomes, render
+from ansible_collections.ops.cronlock.plugins.plugin_utils._adoption import read_outcomes, render
 
 SPOOL = "/var/spool/cron/crontabs/root"
 

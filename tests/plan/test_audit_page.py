@@ -6,10 +6,9 @@ import re
 from html.parser import HTMLParser
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet import page, report, summary
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.details import standings_of
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.marks import marks_of
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.rows import rows_of
+from ansible_collections.ops.cronlock.plugins.plugin_utils._audit import page, report, summary
+from ansible_collections.ops.cronlock.plugins.plugin_utils._audit.page import standings_of
+from ansible_collections.ops.cronlock.plugins.plugin_utils._audit.rows import marks_of, rows_of
 
 from support.answers import FAILED, LINE, MAILER, NOW, RAN, answer, audit_of
 

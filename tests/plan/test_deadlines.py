@@ -1,9 +1,9 @@
 """When a guard stops waiting for its lock, and when `timeout: auto` ends a job."""
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._core.deadlines import auto_deadline, give_up_time
-from ansible_collections.ops.cronlock.plugins.module_utils._core.schedule import DAY, HOUR, Schedule
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.locks.redis.terms import Term
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.redis.replication import Term
+from ansible_collections.ops.cronlock.plugins.module_utils._model.schedule import DAY, HOUR, Schedule
+from ansible_collections.ops.cronlock.plugins.module_utils._model.ticks import auto_deadline, give_up_time
 
 from support.times import BERLIN, NOON, UTC, epoch, zone_named
 

@@ -1,9 +1,9 @@
 """Which lines are ours, and how a guard's flags are read."""
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._core.flags import is_on, job_of, split_flags, usage_of
-from ansible_collections.ops.cronlock.plugins.module_utils._core.job import Job
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.entry import parse, render
+from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
+from ansible_collections.ops.cronlock.plugins.module_utils._model.options import is_on, job_of, split_flags, usage_of
 
 ENTRY = "exec /usr/local/bin/solo -port=3000 -name=backup -set=default -silent $SHELL -c 'dump'"
 

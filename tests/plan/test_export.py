@@ -7,11 +7,11 @@ import yaml
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.adopted import original
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.dialect import BUSYBOX, CRONIE, DEBIAN
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.table import rows_in
-from ansible_collections.ops.cronlock.plugins.module_utils._plan.naming import naming_of
-from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
+from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Refusal
+from ansible_collections.ops.cronlock.plugins.module_utils._plan.adopt.naming import naming_of
 from ansible_collections.ops.cronlock.plugins.plugin_utils._export import folder, summary
+from ansible_collections.ops.cronlock.plugins.plugin_utils._export.folder import scalar
 from ansible_collections.ops.cronlock.plugins.plugin_utils._export.layout import Inventory, files_for
-from ansible_collections.ops.cronlock.plugins.plugin_utils._export.yaml_text import scalar
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
@@ -267,7 +267,7 @@ def test_defaults_of_the_role_do_not_move_a_line():
     host = host_with("@daily dump\n")
     defaults = {"user": "alice", "cron_file": "jobs", "guard": "cronlock"}
     host.apply(jobs=jobs_in(*export(host, defaults={"web1": defaults}).values()), job_defaults=defaults)
-    assert [(row.table.owner, row.entry.guard) for row in rows_in(host.tables())] == [("root", "solo")]
+    assert [(row.table.owner, row.managed_job.guard) for row in rows_in(host.tables())] == [("root", "solo")]
 
 
 def export_to(dest, host):
@@ -371,7 +371,7 @@ def test_export_and_rollout_keep_any_adoptable_lines_meaning(lines, dialect, pla
         if old.index in left or not old.is_enabled:
             assert new.text == old.text
             continue
-        assert new.entry.job_set == "default" and new.locks[: len(old.locks)] == old.locks
+        assert new.managed_job.job_set == "default" and new.locks[: len(old.locks)] == old.locks
         assert surroundings(new) == surroundings(old) and new.command in commands_that_mean(old)
     assert host.apply(jobs=jobs).changes == []
     assert exported_jobs(host) == []

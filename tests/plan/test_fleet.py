@@ -2,10 +2,11 @@
 
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet import gaps, page, report
+from ansible_collections.ops.cronlock.plugins.plugin_utils import _rollout as gaps
+from ansible_collections.ops.cronlock.plugins.plugin_utils._audit import page, report
+from ansible_collections.ops.cronlock.plugins.plugin_utils._audit.timeline import Cell, Peak, Timeline
 from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.lines import read_lines
 from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.rehearsal import Wanted
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.timeline import Cell, Peak, Timeline
 
 from support.answers import LINE, MAILER, NOW, RAN, answer, audit_of
 

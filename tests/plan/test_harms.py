@@ -1,7 +1,7 @@
 """The lines that are better left without a guard."""
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._plan.harms import harms_of, problems_of_guarding
+from ansible_collections.ops.cronlock.plugins.module_utils._plan.adopt.harms import harms_of, problems_of_guarding
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -1,8 +1,8 @@
 """Lists of jobs that add up."""
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.job_lists import list_names, merged
+from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Refusal
+from ansible_collections.ops.cronlock.plugins.plugin_utils._job_lists import list_names, merged
 
 BILLING = {"name": "billing", "job": "bill", "minute": 5}
 SITEMAP = {"name": "sitemap", "job": "map"}

@@ -7,10 +7,11 @@ from unittest import mock
 from zoneinfo import ZoneInfo
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._core.job import Job
-from ansible_collections.ops.cronlock.plugins.module_utils._core.journal import Journal
-from ansible_collections.ops.cronlock.plugins.module_utils._core.launches import fields_of
-from ansible_collections.ops.cronlock.plugins.module_utils._guard import due, timing
+from ansible_collections.ops.cronlock.plugins.module_utils._guard import due
+from ansible_collections.ops.cronlock.plugins.module_utils._guard import due as timing
+from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
+from ansible_collections.ops.cronlock.plugins.module_utils._model.journal import Journal
+from ansible_collections.ops.cronlock.plugins.module_utils._model.ticks import fields_of
 from cronsim import CronSim
 from hypothesis import example, given, settings
 from hypothesis import strategies as st

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.dialect import BUSYBOX
-from ansible_collections.ops.cronlock.plugins.module_utils._host import programs
-from ansible_collections.ops.cronlock.plugins.module_utils._plan.programs import Disk, why_not_found
+from ansible_collections.ops.cronlock.plugins.module_utils._host.inspect import disk as programs
+from ansible_collections.ops.cronlock.plugins.module_utils._plan.checks.programs import Disk, why_not_found
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -163,7 +163,7 @@ def test_the_tables_variables_count(above, command, words):
 )
 def test_a_managed_job_is_followed_inside_its_guard(options, words):
     host = PaperHost()
-    host.entry(**options)
+    host.managed_job(**options)
     assert words in said_of(host) and bool(said_of(host)) == bool(words)
 
 
@@ -222,6 +222,6 @@ def test_a_disk_that_never_answers_is_reported_and_does_not_hang_verification(mo
     monkeypatch.setattr(programs, "_kind_of", kind_of)
     monkeypatch.setattr(programs.mounts, "PATIENCE", 0.2)
     rows = PaperHost({"root": "@daily /srv/gone\n@daily /nfs/run\n"}).table("root").rows
-    found = programs.search(rows, SimpleNamespace(dialect=BUSYBOX))
+    found = programs.search_for_programs(rows, SimpleNamespace(dialect=BUSYBOX))
     mounted_again.set()
     assert list(found.failures) == rows[:1] and "line 2" in found.unfinished.reason

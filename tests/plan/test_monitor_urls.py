@@ -5,7 +5,7 @@ import string
 import time
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._core.secrets import HIDDEN, redacted
+from ansible_collections.ops.cronlock.plugins.module_utils._model.secrets import HIDDEN, redacted
 
 from support.exporting import answer_of, export, exported_jobs
 from support.planning import PaperHost

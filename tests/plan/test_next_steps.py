@@ -1,7 +1,7 @@
 """What the audit says could be done next: lines to adopt, and commands that could be fleet jobs."""
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet import page, report, summary
+from ansible_collections.ops.cronlock.plugins.plugin_utils._audit import page, report, summary
 
 from support.answers import LINE, MAILER, answer, audit_of
 

@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.dialect import BUSYBOX, CRONIE
-from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
+from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Refusal
 
 from support.planning import PaperHost
 
@@ -94,9 +94,9 @@ def test_a_bad_list_is_refused(options, message):
     ],
 )
 def test_input_as_typed_means_what_clean_input_does(typed, clean):
-    assert PaperHost().apply(jobs=[{"name": "backup", "job": "dump", **typed}]).rows[0].entry == PaperHost().entry(
-        **clean
-    )
+    assert PaperHost().apply(jobs=[{"name": "backup", "job": "dump", **typed}]).rows[
+        0
+    ].managed_job == PaperHost().managed_job(**clean)
 
 
 def test_an_hour_without_a_minute_is_warned_of():
@@ -111,7 +111,7 @@ def test_a_secret_in_job_env_is_warned_of_without_showing_it():
 
 def test_the_tasks_options_are_defaults_that_give_way():
     jobs = [{"name": "a"}, {"name": "b", "schedule": "@daily", "guard": "cronlock"}, {"name": "c", "hour": 4}]
-    entries = [row.entry for row in PaperHost().apply(jobs=jobs, job="x", user="alice", minute=5, lease=99).rows]
+    entries = [row.managed_job for row in PaperHost().apply(jobs=jobs, job="x", user="alice", minute=5, lease=99).rows]
     assert [(entry.user, entry.schedule, entry.lease) for entry in entries] == [
         ("alice", "5 * * * *", 0),
         ("alice", "@daily", 99),
@@ -131,15 +131,15 @@ def test_the_tasks_options_are_defaults_that_give_way():
     ],
 )
 def test_timeout_and_lease_follow_the_schedule(schedule, timeout, lease):
-    assert PaperHost().entry(schedule=schedule, timeout="auto").timeout == timeout
+    assert PaperHost().managed_job(schedule=schedule, timeout="auto").timeout == timeout
     # A fleet job may start late, so its guard always works the timeout out.
-    entry = PaperHost().entry(schedule=schedule, timeout="auto", guard="cronlock")
+    entry = PaperHost().managed_job(schedule=schedule, timeout="auto", guard="cronlock")
     assert (entry.timeout, entry.lease) == ("auto", lease)
 
 
 def test_h_differs_between_hosts_for_solo_and_never_for_cronlock():
     def schedules(**options):
-        return {PaperHost(name=f"web{number}").entry(**options).schedule for number in range(200)}
+        return {PaperHost(name=f"web{number}").managed_job(**options).schedule for number in range(200)}
 
     assert len(schedules(schedule="H H * * *", guard="cronlock")) == 1
     assert schedules(schedule="H/15 * * * *") == {f"{first}-59/15 * * * *" for first in range(15)}
@@ -172,15 +172,15 @@ def test_hashes_are_the_same_in_every_release():
 )
 def test_what_busybox_would_get_wrong_is_refused(options):
     with pytest.raises(Refusal, match="busybox crond"):
-        PaperHost(dialect=BUSYBOX).entry(**options)
+        PaperHost(dialect=BUSYBOX).managed_job(**options)
 
 
 def test_cronie_has_its_own_limits_and_zones():
     host = PaperHost({"/etc/cron.d/app.cron": "CRON_TZ=Asia/Tokyo\n"}, CRONIE)
-    assert host.entry(job="x" * 2000, cron_file="app.cron", user="root", guard="cronlock").zone == "Asia/Tokyo"
-    assert PaperHost({"root": "CRON_TZ=Asia/Tokyo\n"}).entry(guard="cronlock").zone == ""
+    assert host.managed_job(job="x" * 2000, cron_file="app.cron", user="root", guard="cronlock").zone == "Asia/Tokyo"
+    assert PaperHost({"root": "CRON_TZ=Asia/Tokyo\n"}).managed_job(guard="cronlock").zone == ""
     with pytest.raises(Refusal, match="rpmnew"):
-        host.entry(cron_file="app.rpmnew", user="root")
+        host.managed_job(cron_file="app.rpmnew", user="root")
 
 
 def test_mailto_in_job_env_is_said_to_do_nothing():

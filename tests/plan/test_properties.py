@@ -4,15 +4,15 @@ import re
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
-from ansible_collections.ops.cronlock.plugins.module_utils._core import history, keys, kinds, ticks
-from ansible_collections.ops.cronlock.plugins.module_utils._core.job import Job
-from ansible_collections.ops.cronlock.plugins.module_utils._core.launches import fields_of
-from ansible_collections.ops.cronlock.plugins.module_utils._core.options import OPTIONS
-from ansible_collections.ops.cronlock.plugins.module_utils._core.schedule import Schedule
-from ansible_collections.ops.cronlock.plugins.module_utils._crontab import entry as entries
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.dialect import BUSYBOX, CRONIE, DEBIAN
-from ansible_collections.ops.cronlock.plugins.module_utils._crontab.secrets import redacted_table
-from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
+from ansible_collections.ops.cronlock.plugins.module_utils._crontab.variables import redacted_table
+from ansible_collections.ops.cronlock.plugins.module_utils._model import history, keys, ticks
+from ansible_collections.ops.cronlock.plugins.module_utils._model import options as kinds
+from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
+from ansible_collections.ops.cronlock.plugins.module_utils._model.options import OPTIONS
+from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Refusal
+from ansible_collections.ops.cronlock.plugins.module_utils._model.schedule import Schedule
+from ansible_collections.ops.cronlock.plugins.module_utils._model.ticks import fields_of
 from cronsim import CronSim
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
@@ -144,7 +144,7 @@ def test_any_table_can_be_verified_adopted_and_restored(text, dialect, place, gu
     host = PaperHost({place: text}, dialect)
     problems_in(host)
     assert redacted_table(text).count("\n") == text.count("\n")
-    assume(not any(row.entry and row.prefix for row in host.table(place).rows))
+    assume(not any(row.managed_job and row.prefix for row in host.table(place).rows))
     restore(host, place)
     original = host.texts[place]
     adopt(host, place, guard=guard)
@@ -162,7 +162,7 @@ def test_an_adopted_line_gives_its_shell_the_same_command_and_input(command, dia
     [before] = host.table("root").rows
     assume(not before.calls and not adopt(host, "root").skipped)
     [after] = host.table("root").rows
-    assert after.entry.command == before.received
+    assert after.managed_job.command == before.received
     assert dialect.standard_input(after.written) == dialect.standard_input(before.written)
 
 
@@ -208,7 +208,7 @@ def test_ticks_agree_with_cronsim(text, now, zone_name):
 )
 def test_any_schedule_is_refused_or_fires(text):
     try:
-        schedule = PaperHost().entry(schedule=text).schedule
+        schedule = PaperHost().managed_job(schedule=text).schedule
     except Refusal:
         return
     assert re.fullmatch(r"[0-9a-z*/,@ -]+", schedule)

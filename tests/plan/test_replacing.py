@@ -1,7 +1,7 @@
 """A job takes the place of other entries by name, and an adopted line answers to its name."""
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
+from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Refusal
 
 from support.planning import PaperHost, adopt
 
@@ -18,7 +18,7 @@ def test_a_job_takes_the_line_and_the_port_of_an_adopted_one():
     host, old = adopted("A=1\n5 * * * * dump\nA=2\n")
     plan = host.apply(**BACKUP, replaces=old.name)
     assert host.texts["root"] == f"A=1\n#Ansible: backup\n{plan.rows[0].text}\nA=2\n"
-    assert plan.rows[0].entry.port == old.entry.port
+    assert plan.rows[0].managed_job.port == old.managed_job.port
     assert not plan.relocked
     assert not plan.warnings
     again = host.apply(**BACKUP, replaces=old.name)
@@ -33,7 +33,7 @@ def test_a_renamed_job_keeps_its_port_and_stays_paused():
     assert host.table("root").rows[0].is_paused
     host.apply(jobs=[BACKUP | {"replaces": [" dump\r\n", "dump"]}])
     [new] = host.table("root").rows
-    assert (new.name, new.entry.port, new.is_paused) == ("backup", old.entry.port, True)
+    assert (new.name, new.managed_job.port, new.is_paused) == ("backup", old.managed_job.port, True)
     assert "#Ansible: dump" not in host.texts["root"]
 
 
@@ -65,7 +65,9 @@ def test_another_users_job_of_that_name_stays():
 
 def test_each_user_has_the_own_job_of_one_name_replaced():
     host = PaperHost()
-    ports = [host.apply(name="dump", job=user, minute=5, user=user).rows[0].entry.port for user in ("alice", "bob")]
+    ports = [
+        host.apply(name="dump", job=user, minute=5, user=user).rows[0].managed_job.port for user in ("alice", "bob")
+    ]
     jobs = [BACKUP | {"name": user, "user": user, "replaces": "dump", "job": "alice"} for user in ("bob", "alice")]
     host.apply(jobs=jobs)
     assert host.ports() == {"alice": ports[0], "bob": ports[1]}
@@ -74,14 +76,14 @@ def test_each_user_has_the_own_job_of_one_name_replaced():
 def test_an_earlier_job_does_not_take_the_line_that_a_later_one_replaces():
     host, old = adopted("7 * * * * dump --all\n")
     host.apply(jobs=[BACKUP, {"name": "heir", "job": "other", "minute": 1, "replaces": old.name}])
-    assert host.ports()["heir"] == old.entry.port != host.ports()["backup"]
+    assert host.ports()["heir"] == old.managed_job.port != host.ports()["backup"]
 
 
 def test_a_fleet_job_must_pin_the_key_of_what_it_replaces():
     host, old = adopted("5 * * * * dump\n", guard="cronlock")
-    with pytest.raises(Refusal, match=f"job 'backup': it replaces .* set key: '{old.entry.key}'"):
+    with pytest.raises(Refusal, match=f"job 'backup': it replaces .* set key: '{old.managed_job.key}'"):
         host.apply(**BACKUP, guard="cronlock", replaces=old.name)
-    plan = host.apply(**BACKUP, guard="cronlock", replaces=old.name, key=old.entry.key)
+    plan = host.apply(**BACKUP, guard="cronlock", replaces=old.name, key=old.managed_job.key)
     assert plan.rows[0].locks == old.locks
 
 
@@ -107,7 +109,7 @@ def test_a_list_that_contradicts_itself_is_refused(other, message):
 
 def test_the_replaced_job_may_be_listed_as_absent():
     host = PaperHost()
-    port = host.entry(name="dump", minute=5).port
+    port = host.managed_job(name="dump", minute=5).port
     host.apply(jobs=[{"name": "dump", "state": "absent"}, BACKUP | {"replaces": "dump"}], exclusive=True)
     assert host.ports() == {"backup": port}
 

@@ -3,8 +3,8 @@
 import calendar
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._core.schedule import DAY, HOUR, Schedule, ScheduleError
-from ansible_collections.ops.cronlock.plugins.module_utils._core.ticks import latest_tick, next_tick
+from ansible_collections.ops.cronlock.plugins.module_utils._model.schedule import DAY, HOUR, Schedule, ScheduleError
+from ansible_collections.ops.cronlock.plugins.module_utils._model.ticks import latest_tick, next_tick
 
 from support.times import BERLIN, NOON, UTC, epoch, zone_named
 

@@ -1,8 +1,8 @@
 """What is hidden in diffs, results and mail, and what is not."""
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._core.secrets import redacted, redacted_command
-from ansible_collections.ops.cronlock.plugins.module_utils._crontab.secrets import redacted_table
+from ansible_collections.ops.cronlock.plugins.module_utils._crontab.variables import redacted_table
+from ansible_collections.ops.cronlock.plugins.module_utils._model.secrets import redacted, redacted_command
 
 
 @pytest.mark.parametrize(

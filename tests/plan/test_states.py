@@ -3,11 +3,11 @@
 import random
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._core import history
-from ansible_collections.ops.cronlock.plugins.module_utils._core.history import Run
-from ansible_collections.ops.cronlock.plugins.module_utils._core.job import Job
-from ansible_collections.ops.cronlock.plugins.module_utils._core.schedule import Schedule
-from ansible_collections.ops.cronlock.plugins.module_utils._core.states import Facts, Holding, Vanished, status_of
+from ansible_collections.ops.cronlock.plugins.module_utils._model import history
+from ansible_collections.ops.cronlock.plugins.module_utils._model.history import Run
+from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
+from ansible_collections.ops.cronlock.plugins.module_utils._model.schedule import Schedule
+from ansible_collections.ops.cronlock.plugins.module_utils._model.states import Facts, Holding, Vanished, status_of
 
 from support.times import BERLIN, epoch
 

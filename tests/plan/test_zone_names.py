@@ -1,8 +1,8 @@
 """What is suggested for a zone that the host does not know."""
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._plan.timezones import folded, resolve
-from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
+from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Refusal
+from ansible_collections.ops.cronlock.plugins.module_utils._plan.apply.values import folded, zone_named
 
 NAMES = """Pacific/Easter America/New_York America/San_Juan America/Boise America/Indiana/Knox Asia/Baku Asia/Dili
 Asia/Tokyo Europe/Berlin Europe/London Iceland EST Etc/GMT+2 Australia/West Brazil/West"""
@@ -23,7 +23,7 @@ ZONES = {folded(name): name for name in NAMES.split()}
 )
 def test_a_slip_or_a_bare_city_gets_its_zone(typed, meant):
     with pytest.raises(Refusal, match=f"did you mean {meant}\\?"):
-        resolve(typed, ZONES)
+        zone_named(typed, ZONES)
 
 
 @pytest.mark.parametrize(
@@ -35,4 +35,4 @@ def test_a_slip_or_a_bare_city_gets_its_zone(typed, meant):
 )
 def test_similar_letters_suggest_no_other_place(typed):
     with pytest.raises(Refusal, match="give a name such as America/New_York"):
-        resolve(typed, ZONES)
+        zone_named(typed, ZONES)

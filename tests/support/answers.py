@@ -1,7 +1,7 @@
 """What cron_guarded_info might answer, for tests of the controller's side."""
 
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet import report
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.answers import read_answers
+from ansible_collections.ops.cronlock.plugins.plugin_utils._audit import report
+from ansible_collections.ops.cronlock.plugins.plugin_utils._audit.hosts import read_answers
 
 NOW = 1_780_315_200  # 12:00 UTC
 LINE = {

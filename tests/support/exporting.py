@@ -5,13 +5,13 @@ import json
 
 import yaml
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.table import Change
-from ansible_collections.ops.cronlock.plugins.module_utils._plan.export import Facts
-from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Failure
+from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Failure
+from ansible_collections.ops.cronlock.plugins.module_utils._operations.export import export_result
+from ansible_collections.ops.cronlock.plugins.module_utils._plan.adopt.export import ExportFacts
 from ansible_collections.ops.cronlock.plugins.module_utils._tasks.adopt_host import HostPlan
-from ansible_collections.ops.cronlock.plugins.module_utils._tasks.export import export_result
-from ansible_collections.ops.cronlock.plugins.plugin_utils._export.hosts import read_host
+from ansible_collections.ops.cronlock.plugins.plugin_utils._export.folder import text_of
+from ansible_collections.ops.cronlock.plugins.plugin_utils._export.jobs import read_host
 from ansible_collections.ops.cronlock.plugins.plugin_utils._export.layout import Inventory, files_for
-from ansible_collections.ops.cronlock.plugins.plugin_utils._export.yaml_text import text_of
 
 from support.planning import USERS, adopt
 
@@ -40,7 +40,7 @@ def answer_of(host, owned=()):
         planned = adopt(twin, table.owner or table.path)
         adoption.tables.append(Change(table, planned.table))
         adoption.skipped_lines += planned.skipped
-    result = json.loads(json.dumps(export_result(tables, adoption, Facts(host.host, USERS, host.scripts))))
+    result = json.loads(json.dumps(export_result(tables, adoption, ExportFacts(host.host, USERS, host.scripts))))
     return read_host(host.host.name, {**result, "unreadable": []})
 
 

@@ -12,12 +12,12 @@ from functools import cache
 from pathlib import Path
 from unittest import mock
 
-from ansible_collections.ops.cronlock.plugins.module_utils._core import history
-from ansible_collections.ops.cronlock.plugins.module_utils._core.job import Job
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.reports import record_files
-from ansible_collections.ops.cronlock.plugins.module_utils._host import install
-from ansible_collections.ops.cronlock.plugins.module_utils._host.launchers import Layout
-from ansible_collections.ops.cronlock.plugins.module_utils._host.network import is_bindable
+from ansible_collections.ops.cronlock.plugins.module_utils._host.activity import is_bindable
+from ansible_collections.ops.cronlock.plugins.module_utils._host.install import installer as install
+from ansible_collections.ops.cronlock.plugins.module_utils._model import history
+from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
+from ansible_collections.ops.cronlock.plugins.module_utils._store import record_files
+from ansible_collections.ops.cronlock.plugins.module_utils._store.layout import Layout
 
 from lab.waiting import wait_for
 
@@ -58,7 +58,12 @@ def free_port():
 def clock_at(epoch):
     """Variables that set a process's wall clock."""
     [library] = Path("/usr/lib").glob("*/faketime/libfaketime.so.1")
-    return {"LD_PRELOAD": library, "FAKETIME": f"{epoch - time.time():+.0f}", "FAKETIME_DONT_FAKE_MONOTONIC": 1}
+    return {
+        "LD_PRELOAD": library,
+        "FAKETIME": f"{epoch - time.time():+.0f}",
+        "FAKETIME_DONT_FAKE_MONOTONIC": 1,
+        "NO_FAKE_STAT": 1,
+    }
 
 
 def local_history(layout, guard, name, lock):

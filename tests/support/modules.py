@@ -3,9 +3,12 @@
 import json
 import re
 import time
+from functools import cache
 from pathlib import Path
 
 import ansible
+from ansible_collections.ops.cronlock.plugins.module_utils._store.layout import fingerprint_of, sources_in
+from ansible_collections.ops.cronlock.plugins.plugin_utils._runtime import RUNTIME_FOLDER, archive_of
 
 from lab.waiting import wait_for
 from support import COLLECTIONS
@@ -20,12 +23,25 @@ class ModuleFailed(AssertionError):
     pass
 
 
+@cache
+def runtime_in(folder):
+    sources = sources_in(str(folder))
+    return {"fingerprint": fingerprint_of(sources), "archive": archive_of(sources)}
+
+
 def module_command(name):
     return [PYTHON, "-m", f"{PACKAGE}.{name}"]
 
 
 def module_input(options, check_mode=False):
-    return json.dumps({"ANSIBLE_MODULE_ARGS": {**options, "_ansible_check_mode": check_mode, "_ansible_diff": True}})
+    """The runtime is sent along as the action would send it, unless `options` has its own, or `...` for none."""
+    options = {
+        "runtime": runtime_in(RUNTIME_FOLDER),
+        **options,
+        "_ansible_check_mode": check_mode,
+        "_ansible_diff": True,
+    }
+    return json.dumps({"ANSIBLE_MODULE_ARGS": {name: value for name, value in options.items() if value is not ...}})
 
 
 class Modules:

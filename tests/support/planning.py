@@ -2,16 +2,19 @@
 
 import re
 
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.dialect import DEBIAN
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.table import Table
-from ansible_collections.ops.cronlock.plugins.module_utils._plan import adoption
-from ansible_collections.ops.cronlock.plugins.module_utils._plan.changes import plan_changes
-from ansible_collections.ops.cronlock.plugins.module_utils._plan.checks import Observations, find_problems
-from ansible_collections.ops.cronlock.plugins.module_utils._plan.listing import listed_jobs
-from ansible_collections.ops.cronlock.plugins.module_utils._plan.ports import Network
-from ansible_collections.ops.cronlock.plugins.module_utils._plan.request import Host, missing_users, read_request
-from ansible_collections.ops.cronlock.plugins.module_utils._refusal import Refusal
+from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Refusal
+from ansible_collections.ops.cronlock.plugins.module_utils._plan.adopt import adoption
+from ansible_collections.ops.cronlock.plugins.module_utils._plan.apply.changes import plan_changes
+from ansible_collections.ops.cronlock.plugins.module_utils._plan.apply.listing import listed_jobs
+from ansible_collections.ops.cronlock.plugins.module_utils._plan.apply.locks import Network
+from ansible_collections.ops.cronlock.plugins.module_utils._plan.apply.request import (
+    HostFacts,
+    missing_users,
+    read_request,
+)
+from ansible_collections.ops.cronlock.plugins.module_utils._plan.checks.tables import Observations, find_problems
 
 USERS = ("root", "alice", "bob")
 EPHEMERAL = range(32768, 61000)
@@ -38,7 +41,7 @@ class PaperHost:
         self.dialect = dialect
         self.strays = strays
         self.scripts = PaperScripts()
-        self.host = Host(name, dialect, "root", True, "/usr/local/bin", lambda: ZONES)
+        self.host = HostFacts(name, dialect, "root", True, "/usr/local/bin", lambda: ZONES)
         self.network = Network(frozenset(services), EPHEMERAL, frozenset(busy), runs or {})
 
     def table(self, place):
@@ -52,7 +55,7 @@ class PaperHost:
         return [self.table(place) for place in dict.fromkeys([*more, *self.texts])]
 
     def apply(self, **options):
-        request = read_request(options, listed_jobs(options, ArgumentSpecValidator), self.host)
+        request = read_request(options, listed_jobs(options), self.host)
         missing = list(missing_users(request, USERS))
         if missing:
             raise Refusal(missing[0])
@@ -68,14 +71,14 @@ class PaperHost:
         return plan
 
     def entry(self, **options):
-        return self.apply(**{"name": "backup", "job": "dump", **options}).rows[0].entry
+        return self.apply(**{"name": "backup", "job": "dump", **options}).rows[0].managed_job
 
     def ports(self):
-        return {row.name: row.entry.port for table in self.tables() for row in table.rows if row.entry}
+        return {row.name: row.managed_job.port for table in self.tables() for row in table.rows if row.managed_job}
 
 
 def adopt(host, place, match="", guard="solo", **options):
-    choice = adoption.Choice(re.compile(match))
+    choice = adoption.LineChoice(re.compile(match))
     request = adoption.AdoptionRequest(choice, guard, "/usr/local/bin", range(62000, 65000), **options)
     table = host.table(place)
     surroundings = adoption.Surroundings(
@@ -87,7 +90,7 @@ def adopt(host, place, match="", guard="solo", **options):
 
 
 def restore(host, place, match=""):
-    host.texts[place] = adoption.restore(host.table(place), adoption.Choice(re.compile(match))).text
+    host.texts[place] = adoption.restore(host.table(place), adoption.LineChoice(re.compile(match))).text
 
 
 def problems_in(host):

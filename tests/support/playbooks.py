@@ -10,9 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from support import COLLECTIONS, ROOT
-
-KEEP_PAYLOADS = {"ANSIBLE_CALLBACK_PLUGINS": str(ROOT / "tests/lab/callbacks")}
+from support import COLLECTIONS
 
 
 def ansible(program, *arguments, cwd, check=True, env=None, timeout=600, stderr=subprocess.STDOUT):
@@ -33,10 +31,8 @@ def ansible(program, *arguments, cwd, check=True, env=None, timeout=600, stderr=
 
 
 class Playbooks:
-    def __init__(self, lab, folder, keep_payloads=True):
-        """Kept payloads make a playbook quicker than it is for users, so no benchmark may have them."""
+    def __init__(self, lab, folder):
         self._lab, self.folder = lab, folder
-        self._env = KEEP_PAYLOADS if keep_payloads else {}
         self._numbers = itertools.count()
 
     def run(self, playbook, *arguments, **options):
@@ -51,12 +47,11 @@ class Playbooks:
             (self.folder / f"playbook{number}.yml").write_text(yaml.safe_dump(playbook))
         target = f"ops.cronlock.{playbook}" if isinstance(playbook, str) else f"playbook{number}.yml"
         arguments = ("-i", "inventory.yml", "-e", f"@variables{number}.yml", target, *arguments)
-        env = {**self._env, **(env or {})}
         return partial(ansible, "ansible-playbook", *arguments, cwd=self.folder, check=check, env=env)
 
     def typed(self, command):
         """Runs a command line of the manual. It names its own inventory."""
-        return ansible(*shlex.split(command, comments=True), cwd=self.folder, env=KEEP_PAYLOADS)
+        return ansible(*shlex.split(command, comments=True), cwd=self.folder)
 
     def role(self, *arguments, **options):
         return self.run(

@@ -7,10 +7,9 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils._fleet.adoption_summary import read_outcomes, render
-from ..plugin_utils._fleet.answers import as_plain_data
-from ..plugin_utils._fleet.wording import named
-from ..plugin_utils._terminal import show
+from ..plugin_utils._adoption import read_outcomes, render
+from ..plugin_utils._registered import as_plain_data
+from ..plugin_utils._terminal import named, show
 
 OPTIONS = {
     "registered": {"type": "str", "required": True},

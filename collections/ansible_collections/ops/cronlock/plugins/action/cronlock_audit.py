@@ -11,11 +11,11 @@ from typing import Any
 from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._refusal import ERROR
-from ..plugin_utils._fleet import page, report, summary
-from ..plugin_utils._fleet.answers import registered_answers, why_too_early
-from ..plugin_utils._fleet.wording import counted
-from ..plugin_utils._terminal import show
+from ..module_utils._model.problems import ERROR
+from ..plugin_utils._audit import page, report, summary
+from ..plugin_utils._audit.hosts import registered_answers
+from ..plugin_utils._registered import why_too_early
+from ..plugin_utils._terminal import counted, show
 
 OPTIONS = {
     "registered": {"type": "str", "required": True},

@@ -13,13 +13,12 @@ from ansible.errors import AnsibleActionFail, AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils._refusal import Problem, Refusal
+from ..module_utils._model.problems import Problem, Refusal
 from ..plugin_utils._export import folder, summary
-from ..plugin_utils._export.hosts import Host, read_host
+from ..plugin_utils._export.jobs import ExportedHost, read_host
 from ..plugin_utils._export.layout import Inventory, can_be_a_folder, files_for
-from ..plugin_utils._fleet.answers import registered_results, why_too_early, why_unanswered
-from ..plugin_utils._fleet.wording import named
-from ..plugin_utils._terminal import show
+from ..plugin_utils._registered import registered_results, why_too_early, why_unanswered
+from ..plugin_utils._terminal import named, show
 
 OPTIONS = {"registered": {"type": "str", "required": True}, "dest": {"type": "path", "required": True}}
 
@@ -42,7 +41,7 @@ class ActionModule(ActionBase):
 
     def _export(self, task_vars: Mapping[str, Any], registered: str, dest: Path) -> dict[str, Any]:
         answers = {name: _answer(name, result) for name, result in registered_results(task_vars, registered).items()}
-        hosts = [answer for answer in answers.values() if isinstance(answer, Host)]
+        hosts = [answer for answer in answers.values() if isinstance(answer, ExportedHost)]
         silent = {name: answer for name, answer in answers.items() if isinstance(answer, Problem)}
         earlier = list(folder.earlier_files(dest, self._load))
         inventory = _inventory(task_vars, hosts).with_lists((file.scope, file.lists) for file in earlier)
@@ -73,7 +72,7 @@ class ActionModule(ActionBase):
             raise Refusal(f"{path} is not valid YAML, so its jobs are not known: correct it") from error
 
 
-def _answer(host: str, result: Mapping[str, Any]) -> Host | Problem:
+def _answer(host: str, result: Mapping[str, Any]) -> ExportedHost | Problem:
     failure = why_unanswered(result)
     if failure:
         return failure
@@ -82,7 +81,7 @@ def _answer(host: str, result: Mapping[str, Any]) -> Host | Problem:
     return read_host(host, result)
 
 
-def _inventory(task_vars: Mapping[str, Any], hosts: Sequence[Host]) -> Inventory:
+def _inventory(task_vars: Mapping[str, Any], hosts: Sequence[ExportedHost]) -> Inventory:
     lists = {}
     defaults = {}
     for host in hosts:

@@ -7,8 +7,8 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..module_utils._refusal import Refusal
-from ..plugin_utils._fleet.job_lists import RoleCall, is_omitted, sets_merging
+from ..module_utils._model.problems import Refusal
+from ..plugin_utils._job_lists import RoleCall, is_omitted, sets_merging
 from ..plugin_utils._runtime import RuntimeAction
 
 PASSWORD_VARIABLES = {"auth": "cronlock_redis_password", "sentinel_auth": "cronlock_redis_sentinel_password"}

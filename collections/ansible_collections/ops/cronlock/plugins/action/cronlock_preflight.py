@@ -10,13 +10,12 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils._plan.listing import fleet_commands
-from ..module_utils._refusal import Refusal
-from ..plugin_utils._fleet.answers import registered_results
-from ..plugin_utils._fleet.gaps import find_gaps, fleet_jobs_in
-from ..plugin_utils._fleet.job_lists import RoleCall
-from ..plugin_utils._fleet.wording import named
-from ..plugin_utils._terminal import show
+from ..module_utils._model.problems import Refusal
+from ..module_utils._plan.apply.listing import fleet_commands
+from ..plugin_utils._job_lists import RoleCall
+from ..plugin_utils._registered import registered_results
+from ..plugin_utils._rollout import find_gaps, fleet_jobs_in
+from ..plugin_utils._terminal import named, show
 
 
 class ActionModule(ActionBase):

@@ -31,8 +31,8 @@ from typing import Any
 from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 
-from ..module_utils._refusal import Refusal
-from ..plugin_utils._fleet.job_lists import Listed, list_names, merged
+from ..module_utils._model.problems import Refusal
+from ..plugin_utils._job_lists import Listed, list_names, merged
 
 
 class LookupModule(LookupBase):

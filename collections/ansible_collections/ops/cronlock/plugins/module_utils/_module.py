@@ -20,7 +20,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ._store.layout import PACKAGE, SYSTEM_BIN, Layout, home_layout, is_whole, untrusted_part
 
-_START = f"import sys; sys.path.insert(0, sys.argv[1]); from {PACKAGE}._tasks.main import main; main()"
+_START = f"import sys; sys.path.insert(0, sys.argv[1]); from {PACKAGE}._operations.main import main; main()"
 _NOT_SHOWN = ("jobs", "job_defaults", "ping", "config", "runtime")
 _MOST_WARNINGS = 50
 

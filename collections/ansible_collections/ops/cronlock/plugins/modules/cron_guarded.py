@@ -361,7 +361,7 @@ from ..module_utils._python import require_python
 
 def main() -> None:
     require_python()
-    from ..module_utils._core.options import JOB_SPEC
+    from ..module_utils._model.options import JOB_SPEC
     from ..module_utils._module import RuntimeModule
 
     module = RuntimeModule(

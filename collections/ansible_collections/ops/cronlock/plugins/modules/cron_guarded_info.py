@@ -251,7 +251,7 @@ def main() -> None:
             "cron_files": {"type": "list", "elements": "path", "default": []},
         },
     )
-    module.carry_out("info.info")
+    module.carry_out("inspect.info")
 
 
 if __name__ == "__main__":

@@ -88,7 +88,7 @@ def main() -> None:
             "overwrite": {"type": "bool", "default": False},
         },
     )
-    module.carry_out("config.configure")
+    module.carry_out("install.configure")
 
 
 if __name__ == "__main__":

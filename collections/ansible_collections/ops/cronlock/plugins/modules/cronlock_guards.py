@@ -67,7 +67,7 @@ def main() -> None:
             "cron_files": {"type": "list", "elements": "path", "default": []},
         },
     )
-    module.carry_out("guards.manage_guards")
+    module.carry_out("install.manage_guards")
 
 
 if __name__ == "__main__":

@@ -138,7 +138,7 @@ STEPS = {"role": "role.set_up_host", "preview": "role.preview", "export": "expor
 
 def main() -> None:
     require_python()
-    from ..module_utils._core.options import JOB_SPEC
+    from ..module_utils._model.options import JOB_SPEC
     from ..module_utils._module import RuntimeModule
 
     config = {

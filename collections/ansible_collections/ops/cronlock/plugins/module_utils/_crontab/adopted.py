@@ -6,11 +6,10 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._core.job import SOLO, Job
+from .._model.job import SOLO, Job
 from . import shell
 from .calls import Call, find_calls
-from .delays import Delay, split_delay, split_delay_of_guard
-from .entry import EXEC, render_call
+from .entry import EXEC, Delay, render_call, split_delay, split_delay_of_guard
 from .table import Row
 
 # What takes a hand-written guard's place, to start the command in the way that the guard did.
@@ -58,12 +57,12 @@ def with_exec(row: Row) -> str:
 
 def original_command(row: Row) -> str:
     """What the line held, as written, before it was adopted."""
-    if row.entry is None or not row.entry.adopted:
+    if row.managed_job is None or not row.managed_job.adopted:
         return row.written
     text, standard_input = row.table.dialect.split_input(row.written)
     delay, call = split_delay_of_guard(text)
     command = shell.commands(call)[-1].words[-1].raw[1:-1].replace(_QUOTE, "'")
-    return delay.around(_with_call_put_back(command, row.entry.original_call)) + standard_input
+    return delay.around(_with_call_put_back(command, row.managed_job.original_call)) + standard_input
 
 
 def _with_call_put_back(command: str, original_call: str) -> str:
@@ -95,6 +94,6 @@ def after_delay(row: Row) -> tuple[Delay, Row]:
 
 def locked_work(row: Row) -> Identity:
     """What the line needs a lock for: `job` and `sleep 30; job` agree in it."""
-    if row.entry and not row.entry.adopted:
+    if row.managed_job and not row.managed_job.adopted:
         return identity(row)
     return identity(after_delay(original(row))[1])

@@ -7,10 +7,9 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from .._core.flags import OTHER_PORT_FLAG, job_of, split_flags
-from .._core.job import CRONLOCK, SOLO, LockId
-from .._core.keys import default_key
-from .._core.options import HIGHEST_PORT
+from .._model.job import CRONLOCK, SOLO, LockId
+from .._model.keys import default_key
+from .._model.options import HIGHEST_PORT, OTHER_PORT_FLAG, job_of, split_flags
 from . import shell
 from .entry import variables_of
 

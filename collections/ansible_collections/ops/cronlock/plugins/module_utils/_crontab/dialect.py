@@ -1,4 +1,4 @@
-"""How the cron daemons differ. This package, private to the collection, is the text of crontabs."""
+"""How the cron daemons differ."""
 
 from __future__ import annotations
 
@@ -84,6 +84,7 @@ DEBIAN = Dialect(
     header=_HEADER.format("Cron"),
     takes_empty_values=False,
 )
+
 CRONIE = Dialect(
     name="cronie",
     spool="/var/spool/cron",
@@ -94,6 +95,7 @@ CRONIE = Dialect(
     longest_comment=32_000,  # At 32,768 it gives up, and reads the rest of that comment as a job.
     header=_HEADER.format("Cronie"),  # SUSE's build alone writes one.
 )
+
 BUSYBOX = Dialect(
     name="busybox crond",
     spool="/var/spool/cron/crontabs",

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from .._core.schedule import FIELDS, REBOOT, BackwardRange, Field, Schedule, ScheduleError
-from .._refusal import Problem
+from .._model.problems import Problem
+from .._model.schedule import FIELDS, REBOOT, BackwardRange, Field, Schedule, ScheduleError
 from .dialect import BUSYBOX, CRONIE, DEBIAN, Dialect
 from .table import ASSIGNMENT, Row, Table
 
@@ -86,7 +86,7 @@ def _faults_of_job(row: Row, known_users: Collection[str]) -> Iterator[Fault]:
         yield Fault(row.index, f"there is no user {row.user!r}: create the user, or correct the line")
     if dialect.excess(row.written):
         yield Fault(row.index, f"the command is over {dialect.longest_command} bytes: move it into a script")
-    if row.entry and row.command.startswith("-"):
+    if row.managed_job and row.command.startswith("-"):
         yield Fault(
             row.index, f"the shell takes the start of {row.command[:3]!r} for an option: remove it", rejected=False
         )

@@ -9,15 +9,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from .._core.flags import job_of
-from .._core.job import DEFAULT_ALERT_AFTER, Job, LockId
-from .._core.status import Pause
-from .._refusal import Problem
+from .._model.job import DEFAULT_ALERT_AFTER, Job, LockId
+from .._model.options import job_of
+from .._model.problems import Problem
+from .._model.status import Pause
 from .calls import Call, find_calls
-from .delays import Delay, split_delay_of_guard
 from .dialect import BUSYBOX, CRONIE, Dialect
-from .entry import parse
-from .pauses import PAUSES, parse_pauses, render_pauses
+from .entry import PAUSES, Delay, parse, parse_pauses, render_pauses, split_delay_of_guard
 
 MARKER = "#Ansible: "
 DISABLED = "#"
@@ -36,6 +34,8 @@ _COMMENTED_SCHEDULE = re.compile(
     r"|(?:[0-9*][0-9*,/~-]*[ \t]+){3}[A-Za-z0-9*,/~-]+[ \t]+[A-Za-z0-9*,/~-]+)[ \t]+"
 )
 _USER = re.compile(r"(?P<user>[^ \t]+)[ \t]+")
+
+_MOST_NAMED = 5
 
 
 class Place(NamedTuple):
@@ -82,14 +82,14 @@ class Row:
 
     @property
     def is_adopted(self) -> bool:
-        return self.entry is not None and self.entry.adopted
+        return self.managed_job is not None and self.managed_job.adopted
 
     @property
     def marker(self) -> str | None:
         """The name in the marker above, unless the line has merely come between that marker and its job."""
         name = self.table.markers.get(self.index - 1)
-        if self.entry:
-            return name if name == self.entry.name else None
+        if self.managed_job:
+            return name if name == self.managed_job.name else None
         return None if name in self.table.entry_names else name
 
     @property
@@ -101,7 +101,7 @@ class Row:
         return self.table.dialect.received(self.written)
 
     @cached_property
-    def entry(self) -> Job | None:
+    def managed_job(self) -> Job | None:
         return parse(self.received, self.launch_times, self.user)
 
     @cached_property
@@ -117,11 +117,11 @@ class Row:
     @property
     def schedule(self) -> str:
         """When the job is due."""
-        return self.entry.schedule if self.entry else self.launch_times
+        return self.managed_job.schedule if self.managed_job else self.launch_times
 
     @property
     def command(self) -> str:
-        return self.entry.command if self.entry else self.received
+        return self.managed_job.command if self.managed_job else self.received
 
     @cached_property
     def calls(self) -> list[Call]:
@@ -132,32 +132,32 @@ class Row:
     def locks(self) -> list[LockId]:
         """Outermost first."""
         inner = [call.lock for call in self.calls if call.lock]
-        return [self.entry.lock, *inner] if self.entry else inner
+        return [self.managed_job.lock, *inner] if self.managed_job else inner
 
     @cached_property
     def group_members(self) -> list[Job]:
         """The line's guards that take turns in a lock group, as their flags describe them."""
         jobs = [job_of(call.lock.guard, call.flags)[0] for call in self.calls if call.lock]
-        return [job for job in (self.entry, *jobs) if job and job.lock_group]
+        return [job for job in (self.managed_job, *jobs) if job and job.lock_group]
 
     @property
     def ports(self) -> set[int]:
         return {lock.port for lock in self.locks if lock.port}
 
     @cached_property
-    def job(self) -> Job | None:
+    def effective_job(self) -> Job | None:
         """The job under its outermost guard. None if the line has no lock."""
-        if self.entry and not self.entry.follows_ticks:  # Its flags do not say when it is due.
-            return self.entry.replace(schedule=self.schedule.lstrip("-"), zone=self.zone)
-        if self.entry or not self.locks:
-            return self.entry
+        if self.managed_job and not self.managed_job.follows_ticks:  # Its flags do not say when it is due.
+            return self.managed_job.replace(schedule=self.schedule.lstrip("-"), zone=self.zone)
+        if self.managed_job or not self.locks:
+            return self.managed_job
         lock = self.locks[0]
         return Job(guard=lock.guard, port=lock.port, key=lock.key, user=self.user, schedule=self.schedule)
 
     @property
     def bare_command(self) -> str:
         """The command without a guard in front of it."""
-        if self.entry or not self.calls:
+        if self.managed_job or not self.calls:
             return self.command.strip()
         call = self.calls[0]
         if call.lock is None or not call.is_plain:
@@ -170,24 +170,24 @@ class Row:
 
     @property
     def name(self) -> str:
-        return self.entry.name if self.entry else self.marker or ""
+        return self.managed_job.name if self.managed_job else self.marker or ""
 
     @property
     def holder_name(self) -> str:
         """The name that its runs go by. Empty if a run may have begun before the line had a name."""
-        return self.entry.name if self.entry and not self.entry.is_hand_written else ""
+        return self.managed_job.name if self.managed_job and not self.managed_job.is_hand_written else ""
 
     def is_stuck_after(self, skips: int, is_leftover: bool) -> bool:
         """`is_leftover` says that the holder's command has ended, and what that left behind has not."""
-        if is_leftover and self.entry and self.entry.is_stuck_behind_leftovers:
+        if is_leftover and self.managed_job and self.managed_job.is_stuck_behind_leftovers:
             return skips > 0
-        limit = self.entry.skips_until_stuck if self.entry else DEFAULT_ALERT_AFTER
+        limit = self.managed_job.skips_until_stuck if self.managed_job else DEFAULT_ALERT_AFTER
         return 0 < limit <= skips
 
     @property
     def zone(self) -> str:
         """The zone of `schedule`. Empty for the host's."""
-        return self.entry.own_zone if self.entry and self.entry.is_gated else self.cron_zone
+        return self.managed_job.own_zone if self.managed_job and self.managed_job.is_gated else self.cron_zone
 
     @property
     def cron_zone(self) -> str:
@@ -251,7 +251,7 @@ class Table:
 
     @cached_property
     def entry_names(self) -> set[str]:
-        return {row.entry.name for row in self.rows if row.entry}
+        return {row.managed_job.name for row in self.rows if row.managed_job}
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -338,3 +338,16 @@ def rows_in(tables: Iterable[Table]) -> list[Row]:
 
 def _unquoted(text: str) -> str:
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
+
+
+def describe(row: Row) -> str:
+    return f"job {row.name!r} in {row.where}" if row.name else row.where
+
+
+def listed(rows: Sequence[Row]) -> str:
+    more = f" and {len(rows) - _MOST_NAMED} more" if len(rows) > _MOST_NAMED else ""
+    return " and ".join(describe(row) for row in rows[:_MOST_NAMED]) + more
+
+
+def is_system_file(path: str) -> bool:
+    return path == SYSTEM_TABLE or os.path.dirname(path) == CRON_D

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from .._core.secrets import looks_secret, redacted
-from .table import Row
+from .._model.secrets import HIDDEN, looks_secret, redacted
+from .table import ASSIGNMENT, Row
 
 # Cron reads these from the table. In a job's own environment they do nothing.
 MAIL_VARIABLES = ("MAILTO", "MAILFROM", "CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING")
@@ -23,7 +23,7 @@ def variables_of_job(row: Row) -> dict[str, str]:
         # Cron lets no table set LOGNAME.
         if name not in (*CRONS_VARIABLES, "LOGNAME") and not name.startswith("CRONLOCK_")
     }
-    variables.update(row.entry.job_env if row.entry else ())
+    variables.update(row.managed_job.job_env if row.managed_job else ())
     if variables.get("SHELL") == DEFAULT_SHELL:
         del variables["SHELL"]
     return variables
@@ -31,3 +31,13 @@ def variables_of_job(row: Row) -> dict[str, str]:
 
 def may_be_secret(name: str, value: str) -> bool:
     return bool(value) and (looks_secret(name) or redacted(value) != value or bool(_MAY_BE_A_TOKEN.search(value)))
+
+
+def redacted_table(text: str) -> str:
+    """In a table, an assignment's value is the whole rest of its line."""
+    lines = []
+    for line in text.split("\n"):
+        assignment = ASSIGNMENT.match(line, len(line) - len(line.lstrip("# \t")))
+        is_secret = assignment and looks_secret(assignment["name"].strip("'\""))
+        lines.append(line[: assignment.start("value")] + HIDDEN if assignment and is_secret else line)
+    return redacted("\n".join(lines))

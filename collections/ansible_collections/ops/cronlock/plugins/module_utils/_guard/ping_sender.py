@@ -14,15 +14,16 @@ import urllib.request
 import uuid
 from contextlib import suppress
 
-from .._core.output import Tail
-from .._core.record import TYPE_CHECKING
-from .base import VERSION, WARNING, pause, syslog
-from .pings import FAILURE, HEALTHCHECKS, START, Ping
-from .process.detached import LARGEST_MESSAGE
+from .._model.history import Tail
+from .._model.pings import FAILURE, HEALTHCHECKS, START, Ping
+from .._model.record import TYPE_CHECKING
+from .._store.system import VERSION, WARNING, pause, syslog
+from .process.helper import LARGEST_MESSAGE
 
 if TYPE_CHECKING:
-    from .._core.job import Job
-    from .base import socket
+    from .._model.job import Job
+    from .._store.system import socket
+
 
 LONGEST_SILENCE = 5
 LONGEST_ATTEMPT = 10  # For a monitor that answers a byte at a time.

@@ -5,37 +5,24 @@ from __future__ import annotations
 import marshal
 import os
 
-from .._core import history
-from .._core.output import Tail
-from .._core.record import TYPE_CHECKING, Record
-from .._core.text import printable
-from .base import socket
-from .process.detached import start_helper
-from .process.kernel import SENDER_NAME
-from .reports.record_files import open_own, ping_path
+from .._model import history
+from .._model.history import Tail
+from .._model.pings import FAILURE, HEALTHCHECKS, START, SUCCESS, Ping
+from .._model.record import TYPE_CHECKING
+from .._model.text import printable
+from .._store.processes import SENDER_NAME
+from .._store.record_files import open_own, ping_path
+from .._store.system import socket
+from .process.helper import start_helper
 
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Final, Literal
 
-    from .._core.job import Job
+    from .._model.job import Job
 
-    Event = Literal["start", "success", "failure"]
 
-START: Final = "start"
-SUCCESS: Final = "success"
-FAILURE: Final = "failure"
-HEALTHCHECKS = "url"  # In the file, the name of the one URL that serves all three.
 LARGEST_FILE = 1 << 16
 _ORDINARY_SKIPS = (history.SKIPPED, history.RAN_ELSEWHERE)
-
-
-class Ping(Record):
-    event: Event
-    exit_code: int | None = None  # Only if it tells how the run went.
-    summary: str = ""
-    output: bytes = b""
-    cut: int = 0
 
 
 class Pinger:

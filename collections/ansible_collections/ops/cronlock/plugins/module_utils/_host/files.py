@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import shutil
 import stat
+import struct
+import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from .._refusal import Refusal
+from .._model.problems import Refusal
 from .._store.layout import untrusted_part
-from . import acls
 
 LARGEST_FILE = 64 << 20
 TEMPORARY_SUFFIX = ".cronlock-new"
+
+_ACL_ATTRIBUTE = "system.posix_acl_access"
+# From linux/posix_acl.h and linux/posix_acl_xattr.h.
+_ACL_VERSION = 2
+_OWNER, _USER, _GROUP, _MASK, _OTHERS = 0x01, 0x02, 0x04, 0x10, 0x20
+_NO_ID = 0xFFFFFFFF
 
 
 def read_text(path: str, limit: int = LARGEST_FILE) -> str:
@@ -68,7 +76,7 @@ def replace_file(path: str, text: str, mode: int | None = None, group: int = -1,
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(text.encode(errors="surrogateescape"))
             file.flush()
-            acls.write(file.fileno(), acl)  # First, as a wider mode would open the draft to inherited entries.
+            write_acl(file.fileno(), acl)  # First, as a wider mode would open the draft to inherited entries.
             if old and mode is None:
                 os.fchown(file.fileno(), old.st_uid, old.st_gid if os.geteuid() == 0 else -1)
                 shutil.copystat(path, temporary)
@@ -96,4 +104,44 @@ def remove(path: str, folder: int | None = None) -> bool:
         os.unlink(path, dir_fd=folder)
     except FileNotFoundError:
         return False
+    return True
+
+
+def acl_for_readers(uids: Collection[int]) -> bytes:
+    """A list that opens a file to its owner and those users alone. The mode shows as 0640, as it holds the mask."""
+    entries = [
+        (_OWNER, os.R_OK | os.W_OK, _NO_ID),
+        *((_USER, os.R_OK, uid) for uid in sorted(uids)),
+        (_GROUP, 0, _NO_ID),
+        (_MASK, os.R_OK, _NO_ID),
+        (_OTHERS, 0, _NO_ID),
+    ]
+    return struct.pack("<I", _ACL_VERSION) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
+
+
+def read_acl(file: str | int) -> bytes | None:
+    """The file's list, or None if its mode says all."""
+    try:
+        return os.getxattr(file, _ACL_ATTRIBUTE)
+    except OSError as error:
+        if error.errno not in (errno.ENODATA, errno.ENOTSUP):
+            raise
+        return None
+
+
+def write_acl(fd: int, acl: bytes | None) -> None:
+    """Replace the file's whole list, which a new file may have inherited from its folder. None removes it."""
+    if acl:
+        os.setxattr(fd, _ACL_ATTRIBUTE, acl)
+    elif read_acl(fd):
+        os.removexattr(fd, _ACL_ATTRIBUTE)
+
+
+def has_acls(folder: str) -> bool:
+    """Try one on a file with no name. Reading would not tell: an overlay hides that its upper layer has none."""
+    try:
+        with tempfile.TemporaryFile(dir=folder, prefix=".") as file:
+            write_acl(file.fileno(), acl_for_readers([0]))
+    except OSError as error:
+        return error.errno != errno.ENOTSUP  # Any other trouble is for the real write to report.
     return True

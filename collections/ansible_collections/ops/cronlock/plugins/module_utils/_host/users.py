@@ -1,4 +1,4 @@
-"""The host's users, and running a program as one. This package, private to the collection, does the I/O."""
+"""The host's users, and running a program as one."""
 
 from __future__ import annotations
 

@@ -1,0 +1,1 @@
+"""Writes hosts' lines as the role's variables. This package is private to the collection."""

@@ -9,9 +9,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from .._fleet.job_lists import MAIN_LIST
-from .hosts import Host, Options, traits_of
-from .jobs import Job, jobs_of
+from .._job_lists import MAIN_LIST
+from .jobs import ExportedHost, Options, SharedJob, jobs_of, traits_of
 
 GROUP_VARS = "group_vars"
 HOST_VARS = "host_vars"
@@ -57,7 +56,7 @@ class Inventory:
 class JobFile:
     scope: Scope
     variable: str
-    jobs: Sequence[Job]
+    jobs: Sequence[SharedJob]
     hosts: Collection[str]
     spelt_out: Options  # Options that each of its jobs must give.
 
@@ -66,12 +65,12 @@ class JobFile:
         return f"{self.scope.path}/{self.variable}.yml"
 
 
-def files_for(hosts: Sequence[Host], inventory: Inventory) -> list[JobFile]:
+def files_for(hosts: Sequence[ExportedHost], inventory: Inventory) -> list[JobFile]:
     """For the lines that no job stands for yet. No file has a variable that one of its hosts has already."""
     taken_names = {name for host in hosts for name in host.names}
     taken_names |= {str(job.get("name")) for host in inventory.lists for job in inventory.jobs_for(host)}
     groups = _groups_to_share_in(inventory)
-    placed: dict[Scope, list[Job]] = defaultdict(list)
+    placed: dict[Scope, list[SharedJob]] = defaultdict(list)
     for job in jobs_of([_with_new_lines_only(host, inventory) for host in hosts], taken_names):
         for scope in _scopes_of(job, groups):
             placed[scope].append(job)
@@ -93,7 +92,7 @@ def can_be_a_folder(name: str) -> bool:
     return "/" not in name and not name.startswith(".")
 
 
-def _with_new_lines_only(host: Host, inventory: Inventory) -> Host:
+def _with_new_lines_only(host: ExportedHost, inventory: Inventory) -> ExportedHost:
     defined = traits_of(inventory.jobs_for(host.name))
     return replace(host, lines=[line for line in host.lines if defined.isdisjoint(traits_of([line.options]))])
 
@@ -105,7 +104,7 @@ def _groups_to_share_in(inventory: Inventory) -> dict[str, frozenset[str]]:
     return {name: frozenset(inventory.groups[name]) for name in names if name != "ungrouped"}
 
 
-def _scopes_of(job: Job, groups: Mapping[str, frozenset[str]]) -> Iterator[Scope]:
+def _scopes_of(job: SharedJob, groups: Mapping[str, frozenset[str]]) -> Iterator[Scope]:
     """A host that did not answer has no line, and so none of its groups gets a job."""
     remaining = set(job.lines)
     for name, members in groups.items():

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from ...module_utils._core.text import printable
-from ...module_utils._refusal import Problem
-from .._fleet.wording import counted, named
+from ...module_utils._model.problems import Problem
+from ...module_utils._model.text import printable
+from .._terminal import counted, named
 from .folder import EarlierFile
-from .hosts import Host, traits_of
+from .jobs import ExportedHost, traits_of
 from .layout import Inventory, JobFile
 
 Thing = TypeVar("Thing")
@@ -20,7 +20,7 @@ Thing = TypeVar("Thing")
 def render(
     dest: Path,
     files: Sequence[JobFile],
-    hosts: Sequence[Host],
+    hosts: Sequence[ExportedHost],
     silent: Mapping[str, Problem],
     check_mode: bool,
 ) -> str:
@@ -55,7 +55,7 @@ def render(
 
 
 def warnings(
-    files: Sequence[JobFile], hosts: Sequence[Host], inventory: Inventory, earlier: Sequence[EarlierFile]
+    files: Sequence[JobFile], hosts: Sequence[ExportedHost], inventory: Inventory, earlier: Sequence[EarlierFile]
 ) -> Iterator[str]:
     for message, names in _grouped((message, host.name) for host in hosts for message in host.unreadable).items():
         yield f"the export of {named(names)} may lack lines: {message}"
@@ -73,7 +73,9 @@ def warnings(
             yield f"job {name!r} in {file.path} has no line on {named(names)}, and a rollout would add it there"
 
 
-def _jobs_without_a_line(file: EarlierFile, hosts: Sequence[Host], inventory: Inventory) -> Iterator[tuple[str, str]]:
+def _jobs_without_a_line(
+    file: EarlierFile, hosts: Sequence[ExportedHost], inventory: Inventory
+) -> Iterator[tuple[str, str]]:
     """As when a line was changed or removed after its export."""
     members = set(inventory.hosts_in(file.scope))
     jobs = [job for jobs in file.lists.values() for job in jobs if job.get("state") != "absent"]

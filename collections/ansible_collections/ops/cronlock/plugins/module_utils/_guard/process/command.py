@@ -5,15 +5,15 @@ from __future__ import annotations
 import errno
 import os
 
-from ..._core import history
-from ..._core.record import TYPE_CHECKING, Record
-from ..._core.text import printable
-from ..base import say
+from ..._model import history
+from ..._model.record import TYPE_CHECKING, Record
+from ..._model.text import printable
+from ..._store.system import say
 
 if TYPE_CHECKING:
     from typing import Final, Literal
 
-    from ..._core.history import Outcome
+    from ..._model.history import Outcome
 
     Extent = Literal["leader", "group", "descendants"]
     Streams = tuple[int, int]

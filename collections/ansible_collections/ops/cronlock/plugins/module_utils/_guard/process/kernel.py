@@ -1,90 +1,25 @@
-"""Linux features that the standard library does not wrap."""
+"""What the watchdog asks of Linux: to end all of a job, to adopt its orphans, and to lend it the terminal."""
 
 from __future__ import annotations
 
-import _ctypes  # `ctypes` itself takes several times as long to import.
 import fcntl
 import os
 
-from ..base import read_file, signal
-from .processes import Process
+from ..._store.processes import KILL_DELAY, descendants_quickly, prctl, send
+from ..._store.system import clock, signal
 
-PR_SET_NAME = 15
 PR_SET_CHILD_SUBREAPER = 36
-# Jobs search the process list for words such as `watchdog`, so our helpers' names hold none.
-WATCHDOG_NAME = "clk-w"
-RELAY_NAME = "clk-o"
-SENDER_NAME = "clk-p"
-WATCHDOG_NAMES = (WATCHDOG_NAME, "job-watchdog")  # A run that began before an upgrade may have the second.
-# A pipe that holds a guard's arguments, once its title has taken their place. Only its user and root can open that.
-ARGUMENTS_FD = 246
-_PIPE_CAPACITY = 1 << 16
-
-
-def _call(function: str, *arguments: int | bytes) -> int:
-    address = _ctypes.dlsym(_ctypes.dlopen(None), function)  # type: ignore[arg-type]
-    return int(_ctypes.call_function(address, arguments))
-
-
-def _prctl(option: int, value: int | bytes) -> None:
-    if _call("prctl", option, value, 0, 0, 0) != 0:
-        raise OSError(f"the kernel refused prctl({option})")
+SHORTEST_CHECK = 0.02
+LONGEST_CHECK = 1.0
 
 
 def adopt_orphans() -> None:
     """Become the parent of every descendant whose own parent ends, so that none gets out of reach."""
-    _prctl(PR_SET_CHILD_SUBREAPER, 1)
+    prctl(PR_SET_CHILD_SUBREAPER, 1)
 
 
 def stop_adopting_orphans() -> None:
-    _prctl(PR_SET_CHILD_SUBREAPER, 0)
-
-
-def rename(name: str) -> None:
-    """Make `name` all that the process list shows of this process."""
-    _prctl(PR_SET_NAME, name.encode())
-    start, end = Process(os.getpid()).argv_memory
-    try:
-        with open("/proc/self/mem", "r+b", buffering=0) as memory:
-            os.pwrite(memory.fileno(), name.encode()[: end - start - 1].ljust(end - start, b"\0"), start)
-    except OSError:
-        return  # A sandbox may forbid this.
-
-
-def hide_arguments(title: str) -> None:
-    """Take a guard's arguments off the process list, where its job would mistake them for a copy of itself."""
-    kept, inlet = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-    os.write(inlet, read_file("/proc/self/cmdline"))
-    os.close(inlet)
-    move_to(kept, ARGUMENTS_FD)
-    rename(title)
-
-
-def hidden_arguments(process: Process) -> list[str]:
-    """The arguments that a guard was started with. Of another user's guard, only root learns more than the title."""
-    path = f"/proc/{process.pid}/fd/{ARGUMENTS_FD}"
-    try:
-        if not os.readlink(path).startswith("pipe:"):
-            return process.argv()
-        kept = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    except OSError:  # It is just starting, or began before an upgrade.
-        return process.argv()
-    copy, inlet = os.pipe()
-    _call("tee", kept, inlet, _PIPE_CAPACITY, 0)  # Unlike a read, this leaves them there for the next to ask.
-    os.close(inlet)
-    os.close(kept)
-    with open(copy, "rb") as file:
-        return os.fsdecode(file.read()).rstrip("\0").split("\0")
-
-
-def move_to(fd: int, wanted: int) -> int:
-    """Give a descriptor the number by which other processes look for it. Returns its new number."""
-    try:
-        moved = fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, wanted)
-    except OSError:
-        return fd  # `ulimit -n` is below that number. It works all the same.
-    os.close(fd)
-    return moved
+    prctl(PR_SET_CHILD_SUBREAPER, 0)
 
 
 class Tripwire:
@@ -106,3 +41,100 @@ class Tripwire:
     def disarm(self) -> None:
         for fd in self._ends:
             fcntl.fcntl(fd, fcntl.F_SETFL, 0)
+
+
+def reap() -> tuple[dict[int, int], bool]:
+    """The wait statuses of children that ended or stopped, and whether any child is left."""
+    statuses: dict[int, int] = {}
+    while True:
+        try:
+            pid, status = os.waitpid(-1, os.WNOHANG | os.WUNTRACED)
+        except ChildProcessError:
+            return statuses, False
+        if pid == 0:
+            return statuses, True
+        statuses[pid] = status
+
+
+def next_check(waiting_since: float) -> float:
+    """When to look again at something that sends no event: soon at first, then less often."""
+    now = clock()
+    return now + min(max((now - waiting_since) / 4, SHORTEST_CHECK), LONGEST_CHECK)
+
+
+class Stop:
+    def __init__(self, job_group: int | None) -> None:
+        self._job_group = job_group
+        self._kill_at = clock() + KILL_DELAY
+        # TERM is sent only once, so they are listed before it makes any of their parents end.
+        outsiders = self._outside_group()
+        for number in (signal.SIGTERM, signal.SIGCONT):
+            self._signal_group(number)
+            for pid in outsiders:
+                send(pid, number)
+
+    def advance(self, kill_no_later_than: float) -> float:
+        """Kill what is left if it is time. Returns when to call again, which goes on until no child is left."""
+        self._kill_at = min(self._kill_at, kill_no_later_than)
+        if clock() < self._kill_at:
+            return self._kill_at
+        # The group goes first and as one: that is instant, and no fork can outrun it.
+        self._signal_group(signal.SIGKILL)
+        for pid in self._outside_group():
+            send(pid, signal.SIGKILL)
+        return next_check(self._kill_at)
+
+    def _signal_group(self, number: int) -> None:
+        if self._job_group is not None:
+            send(-self._job_group, number)
+
+    def _outside_group(self) -> list[int]:
+        return [process.pid for process in descendants_quickly() if process.group != self._job_group]
+
+
+class Terminal:
+    def __init__(self, guard_group: int) -> None:
+        self._guard_group = guard_group
+        self._suspended = False
+        try:
+            self._fd = os.open("/dev/tty", os.O_RDWR | os.O_NONBLOCK)
+        except OSError:
+            self._fd = -1
+
+    def lend_if_interactive(self, job_group: int) -> None:
+        # In a pipeline the terminal may be a pager's, so there the job gets it only by asking.
+        if os.isatty(0) and os.isatty(1):
+            self._pass(self._guard_group, job_group)
+
+    def take_back(self, job_group: int) -> None:
+        self._pass(job_group, self._guard_group)
+
+    def job_stopped(self, job_group: int, number: int) -> None:
+        """Give the job the terminal that it asked for, or stop with it so that the shell takes over."""
+        if self._fd < 0 or number == signal.SIGSTOP:
+            return
+        if number == signal.SIGTSTP:
+            carry_on = self._guard_group == os.getsid(0)  # No shell is there to resume us.
+        else:
+            carry_on = self._pass(self._guard_group, job_group)
+        if carry_on:
+            send(-job_group, signal.SIGCONT)
+            return
+        self.take_back(job_group)
+        self._suspended = True
+        send(-self._guard_group, number)
+
+    def guard_resumed(self, job_group: int) -> None:
+        if self._suspended:
+            self._suspended = False
+            self.lend_if_interactive(job_group)
+            send(-job_group, signal.SIGCONT)
+
+    def _pass(self, owner: int, heir: int) -> bool:
+        try:
+            if os.tcgetpgrp(self._fd) != owner:
+                return False
+            os.tcsetpgrp(self._fd, heir)
+        except OSError:
+            return False
+        return True

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import os
 
-from ..._core.errors import GuardError
-from ..._core.record import TYPE_CHECKING
-from ..._core.text import printable
-from ..base import NEVER, WARNING, clock, on_terminal, pause, readable, say, signal, syslog
+from ..._model.errors import GuardError
+from ..._model.record import TYPE_CHECKING
+from ..._model.text import printable
+from ..._store.processes import STOP_SIGNAL, send
+from ..._store.system import NEVER, WARNING, clock, on_terminal, pause, readable, say, signal, syslog
 from . import kernel
 from .command import GUARD_DIED, STOP_REASONS, Command, Ending
-from .processes import send
-from .stopping import SHORTEST_CHECK, Stop, reap
-from .watchdog import ENDING_SIGNALS, IN_BACKGROUND, STOP_SIGNAL, Deadlines, Watchdog
+from .kernel import SHORTEST_CHECK, Stop, reap
+from .watchdog import ENDING_SIGNALS, IN_BACKGROUND, Deadlines, Watchdog
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
+
 
 FORWARDED_SIGNALS = (
     signal.SIGHUP,

@@ -6,7 +6,7 @@ import ctypes
 import struct
 import time
 
-from ..base import clock, signal
+from ..._store.system import clock, signal
 
 SIGEV_SIGNAL = 0
 SIGEVENT_BYTES = 64

@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import os
 
-from ..._core.record import TYPE_CHECKING
-from ..base import NEVER, clock, readable, say, signal
+from ..._model.record import TYPE_CHECKING
+from ..._store.processes import STOP_SIGNAL, WATCHDOG_NAME, descendants, rename, send
+from ..._store.system import NEVER, clock, readable, say, signal
 from . import kernel
 from .command import (
     DESCENDANTS,
@@ -26,16 +27,14 @@ from .command import (
     execute,
     exit_code_of,
 )
-from .processes import descendants, send
-from .stopping import Stop, next_check, reap
-from .terminal import Terminal
+from .kernel import Stop, Terminal, next_check, reap
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from .command import Extent, StopReason
 
-STOP_SIGNAL = signal.SIGALRM
+
 ENDING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT)
 HEARD_SIGNALS = (signal.SIGCHLD, signal.SIGCONT, signal.SIGTERM, STOP_SIGNAL)
 ZOMBIE_CHECK_INTERVAL = 10.0
@@ -89,7 +88,7 @@ class Watchdog:
         """See the job through. Returns its ending if the guard is no longer there to be told."""
         os.setpgid(0, 0)  # Out of reach of a signal to the guard's group.
         kernel.adopt_orphans()
-        kernel.rename(kernel.WATCHDOG_NAME)  # So that `pkill -9 solo` leaves someone to stop the job.
+        rename(WATCHDOG_NAME)  # So that `pkill -9 solo` leaves someone to stop the job.
         if clock() >= self._lease.term_at:
             self._exit_code = LEASE_ENDED_BEFORE_START
             self._reason = LOCK_LOST

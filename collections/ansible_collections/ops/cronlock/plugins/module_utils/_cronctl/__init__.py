@@ -1,0 +1,1 @@
+"""The program cronctl. This package is private to the collection."""

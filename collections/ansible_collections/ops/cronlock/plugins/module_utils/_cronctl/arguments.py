@@ -1,0 +1,139 @@
+"""cronctl's command line."""
+
+from __future__ import annotations
+
+import argparse
+import difflib
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from .._model.options import YEAR, BadValue, Duration
+from .._store.system import VERSION
+from .screen import visible
+
+_DESCRIPTION = "See and control this host's guarded cron jobs. Root sees every job, and a user their own."
+_EXIT_CODES = """\
+exit codes:
+  0 done, 1 failed, 2 wrong usage, 4 no such job; `run` passes on the job's"""
+_COMMANDS = {
+    "list": ("one line a job: its state, last run and next run (the default)", ["", "list --user app --json"]),
+    "show": ("a job's settings, holder and history", ["show backup"]),
+    "output": ("what a job last printed", ["output backup --failed"]),
+    "run": ("run a job now, under its lock", ["run backup", "run backup --missed"]),
+    "stop": ("end a job's run on this host", ["stop backup"]),
+    "pause": ("start no more runs", ["pause backup mailer", "pause --all --reason deploy --wait 10m"]),
+    "resume": ("lift pauses", ["resume backup", "resume --all --reason deploy"]),
+    "verify": ("look for problems in every crontab, and exit 1 on an error", ["verify"]),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        sys.stdout.flush()  # While a closed pipe can still be caught.
+        super().exit(status, message)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {visible(message)}\nSee `{self.prog} --help`.\n")
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = _parser()
+    # As with systemctl, these may also come before the command, or with none.
+    shared, rest = _shared_flags().parse_known_args(argv)
+    if not rest:
+        rest = ["list"]
+    if not rest[0].startswith("-") and rest[0] not in _COMMANDS:
+        near_misses = difflib.get_close_matches(rest[0], _COMMANDS, n=1)
+        advice = f"did you mean {near_misses[0]}?" if near_misses else f"choose from {', '.join(_COMMANDS)}"
+        parser.error(f"there is no command {rest[0]!r}: {advice}")
+    options = parser.parse_args(rest)
+    vars(options).update(vars(shared))
+    if options.json and options.command not in ("list", "show", "verify"):
+        parser.error(f"--json is for list, show and verify, not {options.command}")
+    if options.user and options.command == "verify":
+        parser.error("verify takes no --user, as one user's line can harm another's")
+    if options.command in ("pause", "resume"):
+        ways_to_choose = [bool(options.names), options.job_set is not None, options.all]
+        if ways_to_choose.count(True) != 1:
+            parser.error(f"{options.command} needs one of these: the names of jobs, --set or --all")
+    return options
+
+
+def _parser() -> _Parser:
+    all_examples = [example for summary, examples in _COMMANDS.values() for example in examples]
+    parser = _Parser(
+        prog="cronctl",
+        description=_DESCRIPTION,
+        epilog=f"{_listed(all_examples)}\n\n{_EXIT_CODES}",
+        parents=[_shared_flags()],
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"cronctl {VERSION}")
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
+    for name, (summary, examples) in _COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=_listed(examples),
+            parents=[_shared_flags()],
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        _add_own_arguments(name, command)
+    return parser
+
+
+def _shared_flags() -> _Parser:
+    parser = _Parser(prog="cronctl", add_help=False, allow_abbrev=False)
+    parser.add_argument("--user", help="only that user's jobs, as when two have one name")
+    parser.add_argument(
+        "--cron-file",
+        dest="cron_files",
+        metavar="FILE",
+        action="append",
+        type=_table_path,
+        default=[],
+        help="also read this table, which is outside /etc/cron.d; may be repeated",
+    )
+    parser.add_argument("--json", action="store_true", help="for list, show and verify: print what the modules return")
+    return parser
+
+
+def _add_own_arguments(name: str, command: argparse.ArgumentParser) -> None:
+    if name in ("show", "output", "run", "stop"):
+        command.add_argument("name", metavar="NAME", type=str.strip)
+    if name == "output":
+        command.add_argument("--failed", action="store_true", help="of its last failure, however long ago")
+    if name == "run":
+        command.add_argument("--missed", action="store_true", help="run its latest missed tick, as that tick")
+    if name in ("pause", "resume"):
+        command.add_argument("names", metavar="NAME", nargs="*", type=str.strip)
+        command.add_argument("--set", dest="job_set", metavar="SET", type=str.strip, help="every job of that job_set")
+        command.add_argument("--all", action="store_true", help="every job")
+    if name == "pause":
+        command.add_argument("--reason", metavar="TEXT", help="why; it is shown with the pause")
+        command.add_argument("--wait", metavar="DURATION", type=_duration, help="wait so long for their runs to end")
+    if name == "resume":
+        command.add_argument("--reason", metavar="TEXT", help="lift only the pauses with that reason")
+
+
+def _table_path(text: str) -> str:
+    """A mistyped path would pass for a table with no jobs."""
+    if not os.path.exists(text):
+        raise argparse.ArgumentTypeError(f"there is no file {text!r}")
+    return os.path.abspath(text)
+
+
+def _duration(text: str) -> float:
+    try:
+        return float(Duration(0, YEAR).from_yaml(text))
+    except BadValue as error:
+        raise argparse.ArgumentTypeError(f"{text!r} {error}") from error
+
+
+def _listed(examples: Sequence[str]) -> str:
+    return "\n".join(["examples:", *(f"  cronctl {example}".rstrip() for example in examples)])

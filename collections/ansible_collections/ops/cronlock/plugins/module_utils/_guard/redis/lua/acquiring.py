@@ -1,0 +1,345 @@
+"""The Lua that decides whether a launch may run, and knows since when the state has been whole."""
+
+from __future__ import annotations
+
+PROOF = """
+-- It changes with every restart and failover. It is '' without INFO.
+local function incarnation()
+  local run_id = info('server', 'run_id')
+  if run_id == '' then
+    return ''
+  end
+  return run_id .. ' ' .. info('replication', 'master_replid')
+end
+
+-- A lone server with an append-only file comes back with all that it had. A replica may not.
+local function is_durable()
+  local is_lone = not (request.uses_sentinel or is_cluster() or replica_count() > 0 or was_once_a_replica())
+  return is_lone and info('persistence', 'aof_enabled') == '1'
+end
+
+-- nil if there is no proof.
+local function proof_since()
+  if incarnation() == '' then
+    return nil
+  end
+  local has_survived = stored('proof_durable') == 'true' and is_durable()
+  if stored('proof_server') == incarnation() or has_survived then
+    return tonumber(stored('proof_since'))
+  end
+  return nil
+end
+"""
+
+KEEPING = """
+local function keep_proof()
+  if incarnation() == '' then
+    return
+  end
+  -- Ticks are on the hosts' clocks. Redis's covers a host that is behind, and a request that was long on its way.
+  local present = request.host_time
+  if request.shares_clock then
+    present = math.max(present, now)
+  end
+  save({proof_since = proof_since() or present, proof_server = incarnation(), proof_durable = is_durable()})
+end
+
+-- Jobs that share a key share its list of ticks, so a frequent one can push out the claim of a rare one.
+local function may_be_pushed_out(tick)
+  local later_ticks = 0
+  for claimed in stored('ticks'):gmatch('%d+') do
+    if tonumber(claimed) > tick then
+      later_ticks = later_ticks + 1
+    end
+  end
+  return later_ticks >= MOST_TICKS / 2
+end
+
+-- Whether the state knows all that became of the tick.
+local function has_proof(tick_text)
+  local tick = tonumber(tick_text)
+  local since = proof_since()
+  return since ~= nil and since < tick * 1000 and not may_be_pushed_out(tick)
+end
+"""
+
+PREPARE = """
+keep_proof()
+return answer('prepared', {})
+"""
+
+SKIPPING = """
+-- Hosts launch a job with no schedule at about the same time. Only a run older than this is from an earlier minute.
+local EARLIER_MINUTE_MS = 50000
+
+local function is_overlap()
+  if request.kind == 'plain' then
+    return lock.is_leased and now - run.since >= EARLIER_MINUTE_MS
+  end
+  -- A tick's first launch has counted its skip.
+  return request.kind == 'tick' and not request.is_late
+end
+
+-- Every host skips the same tick, and only the first counts it.
+local function count_skip()
+  local this_minute = math.floor(now_seconds / 60) * 60
+  local turn = tonumber(request.tick) or this_minute
+  local is_new_turn = run.skips == 0 or turn > stored_number('skipped_turn')
+  if is_overlap() and is_new_turn and stored('skipped_by') ~= request.token then
+    save({skips = run.skips + 1, skipped_turn = turn, skipped_by = request.token})
+    record({outcome = 'skipped', exit_code = 200, started = now, holder = request.holder, count = run.skips + 1})
+    if stored('phase') == 'background' and stored('leftover_of') ~= run.token then
+      save({leftover_of = run.token, leftover_seen_by = request.token})
+    end
+  end
+end
+
+local function skip()
+  count_skip()
+  return answer('held', {
+    holder = holder(),
+    held_until = tonumber(lock.value),
+    skips = stored_number('skips'),
+    is_counted = stored('skipped_by') == request.token,
+    is_first_behind_leftover = stored('leftover_seen_by') == request.token,
+  })
+end
+
+-- Between runs that have ticks, the claims do the work of the grace period.
+local function is_in_grace()
+  if not lock.is_ours then
+    return false
+  end
+  local are_both_by_hand = run.kind == 'now' and request.kind == 'now'
+  return run.kind == 'plain' or request.kind == 'plain' or are_both_by_hand
+end
+
+-- The original cronlock, or a run without --schedule, holds the lock. Assume that it ran this tick.
+local function yield_to_run_without_tick()
+  claim_tick()
+  local was_running_at_last_tick = lock.is_original_running and stored('foreign') == lock.value
+  if was_running_at_last_tick then
+    return skip()
+  end
+  if request.tick ~= '' then
+    save({foreign = lock.value, skips = 0})
+  end
+  return answer('grace', {held_until = tonumber(lock.value), skips = 0})
+end
+"""
+
+SETTLING = """
+local function notice_another_server()
+  local server = info('replication', 'master_replid')
+  local known_server = stored('replid')
+  if server == '' or server == known_server then
+    return
+  end
+  save({replid = server})
+  if known_server ~= '' or was_once_a_replica() then
+    hold_newcomers_back()
+  end
+end
+
+local function notice_vanished_lock()
+  -- A reset ends a lease early on purpose.
+  if run.token ~= '' and not run.is_revoked and stored_number('expires_at') > now then
+    save({expires_at = 0})
+    hold_newcomers_back()
+  end
+end
+
+-- A caller that waits for a group asks more often than the holder renews, but it knows whom it has seen there.
+local function notice_forgotten_holder()
+  if request.seen_fence > math.max(run.fence, stored_number('missed_fence')) then
+    save({missed_fence = request.seen_fence})
+    hold_newcomers_back()
+  end
+end
+
+local function wait_after_restart()
+  local uptime = tonumber(info('server', 'uptime_in_seconds'))
+  if not uptime or uptime < 0 then
+    return 0
+  end
+  -- Uptime is in whole seconds, so it may be up to one too high.
+  return SETTLE_MS - (uptime - 1) * 1000
+end
+
+local function wait_after_loss()
+  local left = stored_number('settled_at') - now
+  if left > SETTLE_MS then
+    -- Redis's clock was set back.
+    return 0
+  end
+  return left
+end
+
+-- After a restart, a failover or an eviction, a holder that Redis has forgotten needs time to take its lease back.
+local function time_to_settle()
+  if request.is_probe then
+    return 0
+  end
+  notice_another_server()
+  notice_vanished_lock()
+  notice_forgotten_holder()
+  return math.max(wait_after_restart(), wait_after_loss())
+end
+"""
+
+CATCHING_UP = """
+local function is_lost(tick)
+  local is_same_job = stored('open_job') == cjson.decode(request.holder).name
+  local is_running = lock.is_leased and run.token == stored('open_token')
+  return is_open(tick) and is_same_job and not is_running
+end
+
+-- Its holder's lease ended while it waited for its group. Without proof, Redis may have forgotten that it started.
+local function is_abandoned(tick)
+  if run.token == '' or stored('unstarted') ~= run.token or stored('tick') ~= tick then
+    return false
+  end
+  local is_same_job = cjson.decode(stored('holder')).name == cjson.decode(request.holder).name
+  return is_same_job and not lock.is_leased and not run.is_revoked and has_proof(tick)
+end
+
+local function is_waiting(tick)
+  return tick ~= '' and has_proof(tick) and (is_lost(tick) or is_abandoned(tick) or not is_claimed(tick))
+end
+
+-- Whether a claimed tick can no longer be given back or lost.
+local function is_settled(tick)
+  local may_be_its_run = run.token ~= '' and stored('tick') == tick
+  return not may_be_its_run and not is_open(tick)
+end
+
+-- A run without --schedule claims nothing. If one has begun since the tick, assume that it was for the tick.
+local function has_run_without_claim()
+  return run.kind == 'plain' and run.since >= tonumber(request.tick) * 1000
+end
+"""
+
+ACQUIRE = """
+local takes_over = request.catches_up and not is_own_run and is_abandoned(request.tick)
+local is_rerun = request.reruns and not takes_over and is_lost(request.tick) and stored('open_token') ~= request.token
+local is_own_rerun = stored('open_token') == request.token and stored_number('open_losses') > 0
+local needs_proof = request.is_late or ((is_rerun or is_own_rerun) and not request.is_asked_for)
+
+local function granted()
+  local losses = 0
+  if request.reruns then
+    losses = stored_number('open_losses')
+  end
+  return answer('granted', {
+    fence = stored_number('fence'),
+    since = stored_number('since'),
+    attempt = stored_number('attempt'),
+    losses = losses,
+    replicas = replica_count(),
+    is_cluster = is_cluster(),
+  })
+end
+
+local function claimed()
+  return answer('claimed', {skips = run.skips, is_settled = is_claimed(request.tick) and is_settled(request.tick)})
+end
+
+local function record_lost_run()
+  if run.token == '' or is_own_run then
+    return
+  end
+  local entry = {outcome = 'lock_lost', exit_code = 201, started = run.since, holder = stored('holder')}
+  if is_last_chance_of(run.token) and not takes_over then
+    entry.outcome = 'failed'
+    entry.note = GIVEN_UP
+  end
+  record(entry)
+end
+
+local function give_tick_up()
+  record_lost_run()
+  close_tick()
+  save({token = '', revoked = ''})
+  return answer('given_up', {losses = MOST_LOSSES})
+end
+
+local function grant()
+  record_lost_run()
+  -- The time makes the fence rise even when Redis has lost the last one.
+  local fence = math.max(run.fence + 1, now)
+  if is_own_rerun or (takes_over and is_open(request.tick)) then
+    take_lock(fence, now, stored_number('open_attempt'), stored_number('open_losses'))
+  elseif is_rerun then
+    take_lock(fence, now, stored_number('open_attempt') + 1, stored_number('open_losses') + 1)
+  else
+    take_lock(fence, now, 1, 0)
+  end
+  -- A repeat of the first request may arrive after the job has started.
+  if request.is_unstarted and not is_own_run then
+    save({unstarted = request.token})
+  end
+  return granted()
+end
+
+local function unproven()
+  return answer('unproven', {has_info = incarnation() ~= ''})
+end
+
+-- A holder that Redis has forgotten may yet come back, with its lease and its claim.
+local function once_settled(step)
+  local wait = time_to_settle()
+  if wait > 0 then
+    return answer('settling', {wait = wait / 1000})
+  end
+  return step()
+end
+
+-- The caller was granted the lock, and asks again because the reply was lost or came too late.
+local function grant_again()
+  if run.is_revoked then
+    return answer('grace', {held_until = now_seconds, skips = run.skips})
+  end
+  if needs_proof and not has_proof(request.tick) then
+    return unproven()
+  end
+  if not lock.is_leased then
+    -- The lease has ended meanwhile. If this state is from a snapshot, another run may have come since.
+    return once_settled(grant)
+  end
+  extend_lease()
+  return granted()
+end
+
+if request.catches_up then
+  keep_proof()
+end
+if is_own_run and is_rightful_holder() then
+  return grant_again()
+end
+if request.is_late and has_run_without_claim() then
+  claim_tick()
+end
+if stored('released') == request.token or (is_claimed(request.tick) and not is_rerun and not takes_over) then
+  return claimed()
+end
+if is_waiting(request.waiting_tick) then
+  return answer('tick_waits', {})
+end
+if lock.is_leased then
+  return skip()
+end
+if needs_proof and not has_proof(request.tick) then
+  return once_settled(unproven)
+end
+if lock.is_foreign or is_in_grace() then
+  if is_rerun or takes_over then
+    close_tick()
+    save({unstarted = ''})
+  end
+  return yield_to_run_without_tick()
+end
+if is_rerun and is_last_chance_of(stored('open_token')) then
+  return once_settled(give_tick_up)
+end
+return once_settled(grant)
+"""

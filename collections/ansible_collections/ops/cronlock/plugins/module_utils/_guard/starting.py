@@ -1,0 +1,65 @@
+"""Starts a launch that is due, and reports one that fails before its job can start."""
+
+from __future__ import annotations
+
+from .._model import history
+from .._model.errors import EXIT_CODES, EarlyExit, GuardError, RedisTrouble
+from .._model.job import CRONLOCK, SOLO
+from .._model.record import TYPE_CHECKING
+from .._store.system import say
+from .context import Context
+from .due import BY_HAND
+from .launch import Launch
+from .reporters import Reporters
+
+if TYPE_CHECKING:
+    from .._model.job import Job
+    from .._store.record_files import JournalFile
+    from .command_line import CommandLine
+    from .context import Setup
+    from .due import Due, Timing
+
+
+def start(line: CommandLine, state_folder: str, timing: Timing | None, journal: JournalFile | None, due: Due) -> int:
+    """Return the guard's exit code."""
+    job = line.job
+    launched = None
+    try:
+        setup = _setup_of(line)
+        job = setup.job
+        if job.guard == CRONLOCK and timing and due.caller != BY_HAND:
+            launched = history.Launch(at=int(timing.launched), tick=timing.tick)
+        reporters = _reporters_of(job, state_folder, launched)
+        lock, group_lock = setup.locks(timing, due, journal, reporters)
+        context = Context(setup=setup, timing=timing, due=due, lock=lock, group_lock=group_lock, reporters=reporters)
+        return Launch(context).run()
+    except EarlyExit as stop:
+        return stop.code
+    except (GuardError, OSError) as error:
+        return report_failure(job, state_folder, error, EXIT_CODES[job.guard].cannot_lock, launched)
+
+
+def report_failure(
+    job: Job, state_folder: str, error: Exception, exit_code: int, launched: history.Launch | None = None
+) -> int:
+    program = f"solo({job.port})" if job.guard == SOLO else CRONLOCK
+    say(f"{job.label} did not run: {error}" if job.name else f"{program}: {error}")
+    outcome: history.Outcome = history.REDIS_DOWN if isinstance(error, RedisTrouble) else history.FAILED
+    _reporters_of(job, state_folder, launched).report(outcome, exit_code, note=str(error))
+    return exit_code
+
+
+def _setup_of(line: CommandLine) -> Setup:
+    """Each guard loads only its own kind of lock."""
+    if line.job.guard == SOLO:
+        from .port.lock import SoloSetup
+
+        return SoloSetup(line)
+    from .redis.setup import CronlockSetup
+
+    return CronlockSetup(line)
+
+
+def _reporters_of(job: Job, state_folder: str, launched: history.Launch | None) -> Reporters:
+    # A hand-written line's key may be new each day, and would leave files without end.
+    return Reporters(job, state_folder if job.name or job.guard == SOLO else None, launched)

@@ -1,0 +1,160 @@
+"""Cron schedules as Debian cron and cronie read them, on a wall clock that has no time zone.
+
+Wall times are seconds since 1970-01-01 00:00 on that clock.
+"""
+
+from __future__ import annotations
+
+import time
+
+from .errors import GuardError
+from .record import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+
+MINUTE = 60
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+FORWARDS = 1
+BACKWARDS = -1
+REBOOT = "@reboot"
+WORDS = {
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+    "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * 0",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@hourly": "0 * * * *",
+}
+LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+# 29 February on a given weekday can be 40 years away.
+LONGEST_WAIT_DAYS = 41 * 366
+_MOST_DIGITS = 9
+_SUNDAY = 0
+_SATURDAY = 6
+
+
+class ScheduleError(GuardError):
+    pass
+
+
+class BackwardRange(ScheduleError):
+    """Debian cron accepts such a range, and never fires on it."""
+
+
+class Field:
+    def __init__(self, name: str, low: int, high: int, words: str = "") -> None:
+        self.name = name
+        self.low = low
+        self.high = high
+        self._words = {word: value for value, word in enumerate(words.split(), low)}
+
+    def parse(self, text: str) -> list[int]:
+        values: set[int] = set()
+        for part in text.split(","):
+            values.update(self._expand(part))
+        return sorted(values)
+
+    def _expand(self, part: str) -> range:
+        """One item of a list: `*`, `5` or `5-20`, and perhaps a step, as in `5-20/3`."""
+        span, slash, step = part.partition("/")
+        if slash and not (_is_number(step) and int(step) > 0):
+            raise ScheduleError(f"{self.name} '{part}' needs a step of 1 or more after the /")
+        stride = int(step) if slash else 1
+        if span == "*":
+            return range(self.low, self.high + 1, stride)
+        first, dash, last = span.partition("-")
+        low = self._value(first, part)
+        high = self._value(last, part) if dash else low
+        if slash and not dash:
+            raise ScheduleError(f"{self.name} '{part}' steps from a single value: write {first}-{self.high}/{step}")
+        if low > high:
+            is_weekend = (low, high) == (_SATURDAY, _SUNDAY)
+            fix = f"{first},{last}" if is_weekend else f"{low}-{self.high},{self.low}-{high}"
+            raise BackwardRange(f"{self.name} '{part}' runs backwards, so it never fires: write {fix}")
+        return range(low, high + 1, stride)
+
+    def _value(self, text: str, part: str) -> int:
+        value = int(text) if _is_number(text) else self._words.get(text.lower())
+        if value is None or not self.low <= value <= self.high:
+            names = f", or a name such as {next(iter(self._words))}" if self._words else ""
+            raise ScheduleError(f"{self.name} '{part}' is out of range: use {self.low} to {self.high}{names}")
+        return value
+
+
+def _is_number(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) <= _MOST_DIGITS
+
+
+FIELDS = (
+    Field("minute", 0, 59),
+    Field("hour", 0, 23),
+    Field("day", 1, 31),
+    Field("month", 1, 12, "jan feb mar apr may jun jul aug sep oct nov dec"),
+    Field("weekday", 0, 7, "sun mon tue wed thu fri sat"),
+)
+
+
+class Schedule:
+    def __init__(self, text: str) -> None:
+        parts = WORDS.get(text, text).split()
+        if len(parts) != len(FIELDS):
+            raise ScheduleError(f"schedule '{text}' needs five fields, or one of {', '.join([*WORDS, REBOOT])}")
+        minutes, hours, days, months, weekdays = (field.parse(part) for field, part in zip(FIELDS, parts))
+        self.minutes = minutes
+        self.hours = hours
+        self._days = frozenset(days)
+        self._months = frozenset(months)
+        self._weekdays = frozenset(weekday % 7 for weekday in weekdays)  # Sunday is 0 or 7.
+
+        starred = {field.name for field, part in zip(FIELDS, parts) if part.startswith("*")}
+        # With no star at the start of either, it is enough for cron that the day or the weekday matches.
+        self._needs_both_days = "day" in starred or "weekday" in starred
+        # When the clocks change, cron makes up for a fixed time that is skipped, and does not repeat one.
+        self.is_fixed = "minute" not in starred and "hour" not in starred
+
+    def meaning(self) -> tuple[object, ...]:
+        """Equal for two ways to write the same fields."""
+        return tuple(self.minutes), tuple(self.hours), self._days, self._months, self._weekdays, self._needs_both_days
+
+    def ever_fires(self) -> bool:
+        if not self._needs_both_days:
+            return True  # Every month has every weekday.
+        return any(min(self._days) <= LONGEST_MONTHS[month - 1] for month in self._months)
+
+    def fires_on(self, day: int) -> bool:
+        """`day` counts from 1970-01-01."""
+        date = time.gmtime(day * DAY)
+        if date.tm_mon not in self._months:
+            return False
+        weekday = (date.tm_wday + 1) % 7  # Python's week starts on Monday, and cron's on Sunday.
+        if self._needs_both_days:
+            return date.tm_mday in self._days and weekday in self._weekdays
+        return date.tm_mday in self._days or weekday in self._weekdays
+
+    def times_of_day(self) -> list[int]:
+        return [hour * HOUR + minute * MINUTE for hour in self.hours for minute in self.minutes]
+
+    def walls(self, start: int, direction: int) -> Iterator[int]:
+        """The scheduled wall times from `start` on, going FORWARDS or BACKWARDS."""
+        hours = self.hours[::direction]
+        minutes = self.minutes[::direction]
+        first_day = start // DAY
+        for day in range(first_day, first_day + direction * LONGEST_WAIT_DAYS, direction):
+            if not self.fires_on(day):
+                continue
+            for hour in hours:
+                start_of_hour = day * DAY + hour * HOUR
+                if not is_at_or_past(start_of_hour + minutes[-1] * MINUTE, start, direction):
+                    continue
+                for minute in minutes:
+                    wall = start_of_hour + minute * MINUTE
+                    if is_at_or_past(wall, start, direction):
+                        yield wall
+
+
+def is_at_or_past(moment: int, start: int, direction: int) -> bool:
+    return moment >= start if direction == FORWARDS else moment <= start

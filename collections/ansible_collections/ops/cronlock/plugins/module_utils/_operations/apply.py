@@ -1,0 +1,147 @@
+"""The steps of cron_guarded."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from functools import partial
+
+from .._crontab.table import Row, Table, cron_file_place, rows_in
+from .._host import users
+from .._host.activity import Launching, planned_on_free_ports, wait_out_launches
+from .._host.cron.lock import host_lock, scratch_folder
+from .._host.cron.tables import Crontabs, back_up, write_all
+from .._host.inspect.disk import Scripts
+from .._host.inspect.fleet import config_of
+from .._host.inspect.probe import Free, Held, LockState, Probe, Unknown
+from .._host.install import launchers
+from .._host.install.ping_files import PingChanges
+from .._model.problems import Refusal, shown
+from .._model.status import describe_pauses
+from .._plan.adopt.harms import problems_of_guarding
+from .._plan.apply.changes import Plan, Succession, plan_changes
+from .._plan.apply.listing import listed_jobs
+from .._plan.apply.request import Request, missing_users, read_request
+from .prepare import Preparation, describe_host, require_runnable, users_refused
+from .results import Params, Result, job_result
+from .verify import verdict
+
+
+def apply(params: Params, check_mode: bool) -> Result:
+    return apply_request(request_of(params), params, check_mode)
+
+
+def request_of(params: Params) -> Request:
+    host = describe_host(Crontabs(), launchers.layout_for(params["bin_dir"]))
+    return read_request(params, listed_jobs(params), host)
+
+
+def apply_request(request: Request, params: Params, check_mode: bool) -> Result:
+    crontabs = Crontabs()
+    layout = launchers.layout_for(params["bin_dir"])
+    owners = {wanted.user for wanted in request.wanted}
+    unknown_users = missing_users(request, set(filter(users.user_exists, owners)))
+    # In check mode, an earlier task that creates the user has not done so.
+    if unknown_users and not check_mode:
+        raise Refusal(unknown_users[0])
+    places = [wanted.place for wanted in request.wanted]
+    if params["cron_file"]:
+        places.append(cron_file_place(params["cron_file"]))
+    preparation = Preparation(crontabs, layout, check_mode)
+    with host_lock(check_mode, scratch_folder(places)):
+        tables = crontabs.read_all(places)
+        plan = planned_on_free_ports(partial(plan_changes, request, tables), owners)
+        require_runnable(plan.rows, crontabs)
+        _refuse_if_running(plan.relocked)
+        _refuse_if_key_is_not_the_real_one(plan.keys_kept, layout.bin_dir)
+        preparation.prepare(plan.changes, plan.rows, params["check_lock"])
+        if plan.relocked and not check_mode:
+            wait_out_launches()
+            _refuse_if_running(plan.relocked)
+        pings = _ping_changes(request, plan, tables)
+        with preparation.replacing(plan.replaced, plan.rows):
+            backups = {} if check_mode else _write(plan, pings, crontabs, request, params["backup"])
+    warnings = unknown_users + request.warnings + plan.warnings + preparation.warnings + users_refused(plan.rows)
+    warnings += _still_paused(plan.rows)
+    warnings += (problem.message for problem in problems_of_guarding(plan.rows, Scripts()))
+    result: Result = {
+        "changed": bool(plan.changes or pings) or preparation.changed,
+        "jobs": [job_result(row) for row in plan.rows],
+        "removed": plan.removed,
+        "changes": plan.changes,
+        "warnings": warnings,
+    }
+    if params["cron_file"]:
+        result["cron_file"] = params["cron_file"]
+    if backups:
+        result.update(backup_file=next(iter(backups.values())), backup_files=backups)
+    if params["verify"]:
+        verified = verdict(crontabs, places).to_dict()
+        result.update(verified, warnings=warnings + verified["warnings"])
+        if check_mode and result["changed"]:
+            result["failed"] = False  # The errors may be those that the changes would cure.
+    return result
+
+
+def _write(plan: Plan, pings: PingChanges, crontabs: Crontabs, request: Request, back_up_all: bool) -> dict[str, str]:
+    """Returns the backups."""
+    wanted = {each.place.path for each in request.wanted if each.backup}
+    backups = {before.path: back_up(before) for before, after in plan.changes if back_up_all or before.path in wanted}
+    with pings.around():
+        write_all(crontabs, plan.changes)
+    return backups
+
+
+def _refuse_if_key_is_not_the_real_one(keys_kept: Sequence[Succession], bin_dir: str) -> None:
+    for row, entry in keys_kept:
+        try:
+            config_of(row, row.calls[0], bin_dir)
+        except Refusal as error:
+            raise Refusal(f"job {shown(entry.name)} cannot keep the lock of {row.where}, as {error}") from error
+
+
+def _ping_changes(request: Request, plan: Plan, tables: Sequence[Table]) -> PingChanges:
+    urls_by_name = {wanted.name: wanted.ping_urls for wanted in request.wanted if wanted.ping_urls}
+    wanted = {row: urls_by_name[row.name] for row in plan.rows if row.name in urls_by_name}
+    return PingChanges(wanted, plan.replaced, staying=set(rows_in(tables)) - set(plan.replaced))
+
+
+def _still_paused(rows: Sequence[Row]) -> list[str]:
+    return [
+        f"job {shown(row.name)}: it stays {describe_pauses(row.pauses, time.time())}: resume it with the playbook "
+        "ops.cronlock.resume"
+        for row in rows
+        if row.is_paused
+    ]
+
+
+def _refuse_if_running(relocked: Sequence[Succession]) -> None:
+    probe = Probe(may_bind=True)
+    # If only its user changes, a fleet job keeps its key, and a run on another host still keeps the next one out.
+    losing_their_lock = [row for row, job in relocked if row.locks[0] != job.lock]
+    probe.ask_redis(losing_their_lock)
+    launching = Launching()
+    for row, job in relocked:
+        if launching.asleep_before(row):
+            raise Refusal(
+                f"job {shown(job.name)} is about to run, as {row.where} is in its sleep, and a change of its lock or "
+                "user would let a second run start beside it: try again when it has ended, or end it with "
+                "ops.cronlock.pause and ops.cronlock.stop"
+            )
+        state: LockState = probe.state_on_this_host(row)
+        if isinstance(state, Free) and row.locks[0] != job.lock:
+            state = probe.state_of(row)
+        # A stranger is no obstacle: moving the job off its port is the cure.
+        if isinstance(state, Held):
+            change = f"user {job.user}" if row.user != job.user else f"{job.guard} with {job.lock}"
+            raise Refusal(
+                f"job {shown(job.name)} is running ({state.holder}), and a change to {change} would let a "
+                "second run start beside it: try again when it has ended, or end it with ops.cronlock.pause and "
+                "ops.cronlock.stop"
+            )
+        if isinstance(state, Unknown):
+            raise Refusal(
+                f"job {shown(job.name)} may be running on another host under {row.locks[0]}, and a change to "
+                f"{job.lock} would let a second run start beside it. Redis could not tell ({state.reason}): try "
+                "again when it can. If it is gone for good, remove the job with state: absent, and then add it anew"
+            )

@@ -1,0 +1,208 @@
+"""Pauses jobs, waits for their runs to end, and resumes them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from .._crontab.entry import clean_reason, new_pause, render_pauses
+from .._crontab.table import Change, Row, Table, cron_file_place, describe, listed, rows_in
+from .._host import users
+from .._host.activity import Launching, wait_out_launches
+from .._host.cron.daemon import find_daemon
+from .._host.cron.lock import host_lock, scratch_folder
+from .._host.cron.tables import Crontabs, why_unwritable, write_all
+from .._host.inspect.facts import FactFinder
+from .._host.inspect.probe import Held, Probe, Unknown
+from .._model import states
+from .._model.problems import Fix, Problem, Refusal, shown
+from .._model.status import Pause, describe_pauses
+from .._model.text import duration
+from .._plan.apply.matching import set_of
+from .._store import zones
+
+_PAUSE_BETWEEN_LOOKS = 0.5
+_MOST_NAMED = 20
+
+
+@dataclass(frozen=True)
+class JobChoice:
+    """Only managed and adopted jobs can be chosen. Give one of the first three fields."""
+
+    names: Sequence[str] = ()
+    job_set: str | None = None
+    all: bool = False
+    user: str | None = None  # Leaves out the jobs of all others.
+
+    def among(self, rows: Iterable[Row]) -> list[Row]:
+        return [row for row in rows if row.managed_job and self.user in (None, row.user) and self._covers(row)]
+
+    def unmatched(self, chosen: Iterable[Row]) -> list[str]:
+        """The names that no job has."""
+        found = {row.name for row in chosen}
+        return [name for name in dict.fromkeys(self.names) if name not in found]
+
+    def _covers(self, row: Row) -> bool:
+        is_in_set = self.job_set is not None and set_of(row) == self.job_set
+        return self.all or is_in_set or row.name in self.names
+
+
+@dataclass(frozen=True)
+class PauseResult:
+    rows: list[Row]  # All that were chosen, as they were found.
+    pauses: dict[Row, Sequence[Pause]]  # What each has now.
+    tables: list[Table]  # All the host's, as they were found.
+    changes: list[Change]
+    warnings: list[str]
+    out_of_reach: list[Problem]  # For each job whose table cannot be written. The others are changed all the same.
+
+
+def pause(
+    choice: JobChoice, reason: str | None = None, cron_files: Iterable[str] = (), check_mode: bool = False
+) -> PauseResult:
+    """A job that has a pause with that reason keeps it as it is. A disabled job is left alone."""
+    added = new_pause("" if reason is None else clean_reason(reason), time.time())
+
+    def with_pause(row: Row) -> Sequence[Pause]:
+        if row.is_disabled or any(earlier.is_for(added.reason) for earlier in row.pauses):
+            return row.pauses
+        return (*row.pauses, added)
+
+    outcome = _set_pauses(choice, with_pause, cron_files, check_mode)
+    if choice.all:
+        outcome.warnings.extend(_beyond_reach(outcome.tables, choice.user))
+    return outcome
+
+
+def resume(
+    choice: JobChoice, reason: str | None = None, cron_files: Iterable[str] = (), check_mode: bool = False
+) -> PauseResult:
+    """Lifts the pauses with that reason, or with no `reason` all of them."""
+    lifted = None if reason is None else clean_reason(reason)
+
+    def others(row: Row) -> Sequence[Pause]:
+        return tuple(each for each in row.pauses if lifted is not None and not each.is_for(lifted))
+
+    outcome = _set_pauses(choice, others, cron_files, check_mode)
+    for row, pauses in outcome.pauses.items():
+        if pauses:
+            outcome.warnings.append(f"job {shown(row.name)} stays {describe_pauses(pauses, time.time())}")
+    return outcome
+
+
+def tables_left_out(crontabs: Crontabs) -> list[str]:
+    """Warnings. Anyone but root knows that they act only on their own jobs."""
+    unreadable = crontabs.unreadable if users.is_root() else []
+    return [f"a table that may have the job was left out: {why}" for why in unreadable]
+
+
+def _set_pauses(
+    choice: JobChoice, pauses_of: Callable[[Row], Sequence[Pause]], cron_files: Iterable[str], check_mode: bool
+) -> PauseResult:
+    crontabs = Crontabs()
+    places = [cron_file_place(name) for name in cron_files]
+    with host_lock(check_mode, scratch_folder(places)):
+        tables = crontabs.read_all(places)
+        rows = choice.among(rows_in(tables))
+        pauses = {row: pauses_of(row) for row in rows}
+        edits: dict[Table, dict[int, list[str]]] = {}
+        out_of_reach = []
+        for row in [row for row in rows if pauses[row] != row.pauses]:
+            failure = why_unwritable(crontabs, row.table)
+            if failure:
+                out_of_reach.append(failure.about(f"{describe(row)} stays as it is"))
+                pauses[row] = row.pauses
+            else:
+                line = render_pauses(pauses[row]) + row.text[len(render_pauses(row.pauses)) :]
+                edits.setdefault(row.table, {})[row.index] = [line]
+        changes = [Change(table, table.edited(lines)) for table, lines in edits.items()]
+        for change in changes:
+            _check_cron_can_skip(change)
+        if not check_mode:
+            write_all(crontabs, changes)
+    return PauseResult(rows, pauses, tables, changes, tables_left_out(crontabs), out_of_reach)
+
+
+def _check_cron_can_skip(change: Change) -> None:
+    table = change.after
+    limit = table.dialect.longest_comment
+    if limit and table.longest_comment > max(limit, change.before.longest_comment):
+        raise Refusal(
+            f"nothing was paused, as {table.label} would have {table.longest_comment} bytes of comments in a row, and "
+            f"{table.dialect.name} cannot skip over {limit}: spread its jobs over several cron_file, or put a "
+            "variable such as PART=2 between them"
+        )
+
+
+def _beyond_reach(tables: Sequence[Table], user: str | None) -> list[str]:
+    """Lines that look like jobs of ours, so that whoever pauses all would expect them to stop too."""
+    guarded = [row for row in rows_in(tables) if row.is_enabled and row.locks and user in (None, row.user)]
+    hand_written = [row for row in guarded if not row.managed_job]
+    if not hand_written:
+        return []
+    return [f"a guard that was written by hand is neither paused nor waited for, until adopted: {listed(hand_written)}"]
+
+
+def wait_for_runs(rows: Sequence[Row], tables: Sequence[Table], seconds: float) -> dict[Row, str]:
+    """Return the jobs that may still run when the time is up, each with why.
+
+    `rows` must be paused already, and `tables` are all the host's."""
+    deadline = time.monotonic() + seconds
+    if not rows:
+        return {}
+    if find_daemon().is_running is not False:
+        wait_out_launches()
+    last_fork = time.monotonic()  # What cron forks from now on is for jobs that are not paused.
+    while True:
+        # A process that turns from a shell into a guard during one look can escape it, but not the next as well.
+        unfinished = _look(rows, tables, last_fork) or _look(rows, tables, last_fork)
+        time_left = deadline - time.monotonic()
+        if not unfinished or time_left <= 0:
+            return unfinished
+        time.sleep(min(_PAUSE_BETWEEN_LOOKS, time_left))
+
+
+def why_wait_failed(unfinished: Mapping[Row, str], seconds: float) -> Problem:
+    lines = [f"the jobs stay paused, but after {duration(seconds)} these have not been seen to end:"]
+    lines += (f"job {shown(row.name)} of {row.user}: {why}" for row, why in list(unfinished.items())[:_MOST_NAMED])
+    if len(unfinished) > _MOST_NAMED:
+        lines.append(f"and {len(unfinished) - _MOST_NAMED} more")
+    fix = Fix(
+        "wait again, end a run with ops.cronlock.stop, or give up with ops.cronlock.resume",
+        "wait again, end a run with `cronctl stop`, or give up with `cronctl resume`",
+    )
+    return Problem("\n".join([*lines, "To go on"]), fix)
+
+
+def _look(rows: Sequence[Row], tables: Sequence[Table], last_fork: float) -> dict[Row, str]:
+    """Processes come before locks, in the order in which a run has them."""
+    launching = Launching()
+    fork = launching.fork_of_cron(older_than=time.monotonic() - last_fork)
+    probe = Probe(may_bind=True)
+    probe.ask_redis(rows)
+    finder = FactFinder(rows_in(tables), probe, time.time())
+    unfinished = {}
+    for row in rows:
+        why = _what_its_lock_shows(row, probe, finder)
+        process = launching.process_of(row)
+        if why:
+            unfinished[row] = why
+        elif process:
+            unfinished[row] = f"it has been launched, as pid {process.pid}"
+    if fork and not unfinished:
+        return dict.fromkeys(rows, f"cron's pid {fork.pid} is starting a job, which may be this one")
+    return unfinished
+
+
+def _what_its_lock_shows(row: Row, probe: Probe, finder: FactFinder) -> str | None:
+    """None if the job does not hold it. One that waits for its group or its next attempt does."""
+    lock = probe.state_of(row)
+    if isinstance(lock, Unknown):
+        return f"it may be running on another host, as Redis could not tell ({lock.reason})"
+    if not isinstance(lock, Held):
+        return None
+    holder = finder.facts_of(row).holder
+    if holder is None or row.effective_job is None:  # The holder is another job, which shares its lock.
+        return None
+    return states.judge(states.Facts(job=row.effective_job, holder=holder), time.time(), zones.cron_zone()).reason

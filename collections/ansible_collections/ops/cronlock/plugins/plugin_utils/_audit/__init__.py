@@ -1,0 +1,1 @@
+"""Compares hosts on the controller. This package is private to the collection."""

@@ -1,0 +1,235 @@
+"""One row for each job, however many hosts have it, with its strip of marks, and the verdict on them all."""
+
+from __future__ import annotations
+
+import enum
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...module_utils._model import history
+from ...module_utils._model.history import RAN_ELSEWHERE, Run
+from ...module_utils._model.problems import ERROR, WARNING
+from ...module_utils._model.status import JobStatus, State
+from .._terminal import counted, moment
+from .fleet_jobs import fleet_jobs_among, hosts_of
+from .hosts import Host
+from .report import Report
+
+_MOST_RUNS = 10
+_MOST_HOSTS_NAMED = 2
+
+_TALLEST = 16  # Pixels.
+_SHORTEST = 3
+
+
+@dataclass(frozen=True)
+class JobRow:
+    label: str
+    lines: Sequence[JobStatus]  # Worst first.
+
+    @property
+    def worst(self) -> JobStatus:
+        return self.lines[0]
+
+    @property
+    def state(self) -> State:
+        return self.worst.state
+
+    @property
+    def hosts(self) -> list[str]:
+        return hosts_of(self.lines)
+
+    @property
+    def hosts_in_state(self) -> list[str]:
+        return hosts_of(line for line in self.lines if line.state is self.state)
+
+    @property
+    def where_in_state(self) -> str:
+        """As in "on 7 of 50", and empty if on all. Every host reports a fleet job's run, so that names its holder."""
+        worst = self.worst
+        if worst.is_fleet_job and worst.is_enabled and worst.holder and worst.holder.host:
+            return f"on {worst.holder.host}"
+        in_state = self.hosts_in_state
+        if len(in_state) == len(self.hosts):
+            return ""
+        return f"on {len(in_state)} of {len(self.hosts)}"
+
+    @property
+    def where(self) -> str:
+        hosts = sorted(self.hosts)
+        takes_turns = all(line.is_fleet_job for line in self.lines)
+        if len(hosts) <= _MOST_HOSTS_NAMED:
+            return (" or " if takes_turns else " and ").join(hosts)
+        return f"{'one' if takes_turns else 'each'} of {counted(len(hosts), 'host')}"
+
+    @property
+    def locks(self) -> list[str]:
+        return sorted({line.lock_kind for line in self.lines})
+
+    @property
+    def guarded(self) -> list[JobStatus]:
+        return [line for line in self.lines if line.job]
+
+    @property
+    def runs(self) -> list[Run]:
+        """Oldest first. A fleet job has one history; any other has one on each host, and this is the worst host's."""
+        with_runs = [line for line in self.guarded if line.runs]
+        if not with_runs:
+            return []
+        if with_runs[0].is_fleet_job:
+            return recent_runs([line for line in with_runs if line.is_fleet_job])
+        return recent_runs(with_runs[:1])
+
+    @property
+    def next_run(self) -> float | None:
+        return min((line.next_run for line in self.lines if line.next_run), default=None)
+
+    @property
+    def last_failure_output(self) -> Run | None:
+        """The latest, but that of a host which is still failing goes before that of one which has recovered."""
+        kept = [(line.state.is_trouble, line.last_failure_output) for line in self.guarded if line.last_failure_output]
+        return max(kept, key=lambda found: (found[0], found[1].ended))[1] if kept else None
+
+
+def recent_runs(lines: Sequence[JobStatus]) -> list[Run]:
+    """Oldest first. Hosts are asked at different moments, so each may know of a run that another does not."""
+    runs = {(run.started, run.host, run.outcome): run for line in lines for run in line.runs}
+    launches = [run for run in runs.values() if run.outcome != RAN_ELSEWHERE]
+    return sorted(launches, key=lambda run: run.started)[-_MOST_RUNS:]
+
+
+def rows_of(hosts: Sequence[Host]) -> list[JobRow]:
+    """Worst first. A line that runs a fleet job outside its lock is in that job's row."""
+    lines = [line for host in hosts for line in host.jobs]
+    rows = []
+    placed: set[JobStatus] = set()
+    for job in fleet_jobs_among(lines):
+        own_lines = [line for line in (*job.copies, *job.outside_lock) if line not in placed]
+        placed.update(own_lines)
+        rows.append(_row(job.label, own_lines))
+
+    alike: dict[tuple[str, str], list[JobStatus]] = defaultdict(list)
+    for line in lines:
+        if line not in placed:
+            alike[line.label, line.user].append(line)
+    rows += [_row(label, own_lines) for (label, user), own_lines in alike.items()]
+    return sorted(rows, key=lambda row: (row.state.rank, -len(row.hosts_in_state), row.label))
+
+
+def count_states(rows: Sequence[JobRow]) -> Counter[State]:
+    return Counter(row.state for row in rows)
+
+
+def _row(label: str, lines: Sequence[JobStatus]) -> JobRow:
+    return JobRow(label, sorted(lines, key=lambda line: line.state.rank))
+
+
+class Shape(enum.Enum):
+    """Each value is the letter that stands for it in a terminal."""
+
+    GOOD = "+"
+    BAD = "X"
+    SKIP = "-"
+    BARRED = "!"  # It should have started, and could not.
+
+
+@dataclass(frozen=True)
+class Mark:
+    shape: Shape
+    height: int
+    caption: str
+    description: str
+
+
+def shape_of(run: Run) -> Shape:
+    if run.outcome == history.RAN:
+        return Shape.GOOD
+    if run.has_started:
+        return Shape.BAD
+    return Shape.SKIP if run.outcome == history.SKIPPED else Shape.BARRED
+
+
+def marks_of(runs: Sequence[Run]) -> list[Mark]:
+    """The longest run is the tallest. Below a second, differences are noise."""
+    longest = max([1.0, *(run.duration for run in runs if run.has_started)])
+    marks = []
+    for run in runs:
+        share = run.duration / longest if run.has_started else 0
+        height = _SHORTEST + round(share * (_TALLEST - _SHORTEST))
+        marks.append(Mark(shape_of(run), height, _caption(run), describe_run(run)))
+    return marks
+
+
+def describe_run(run: Run) -> str:
+    parts = [f"{moment(run.started)} on {run.host}: {run.outcome.replace('_', ' ')}"]
+    if shape_of(run) is Shape.BAD:
+        parts.append(f"exit {run.exit_code}")
+    if run.count > 1:
+        parts.append(f"{run.count} times")
+    if run.note:
+        parts.append(run.note)
+    return ", ".join(parts)
+
+
+def brief_duration(seconds: float) -> str:
+    """At most four letters, to fit under a mark."""
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 1.6 * size:
+            return f"{seconds / size:.0f}{unit}"
+    return f"{seconds:.0f}s" if seconds >= 1 else "<1s"
+
+
+def _caption(run: Run) -> str:
+    if run.has_started:
+        return brief_duration(run.duration)
+    if run.count > 1:
+        return f"\N{MULTIPLICATION SIGN}{run.count}"
+    return "skip" if run.outcome == history.SKIPPED else "miss"
+
+
+class Level(enum.Enum):
+    BAD = "bad"
+    DOUBTFUL = "doubtful"
+    GOOD = "good"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    level: Level
+    headline: str
+    detail: str
+
+
+def verdict_of(report: Report, rows: Sequence[JobRow]) -> Verdict:
+    errors = report.count(ERROR)
+    warnings = report.count(WARNING)
+    in_trouble = sum(row.state.is_trouble for row in rows)
+    unknown = sum(row.state is State.UNKNOWN for row in rows)
+
+    findings = []
+    if report.unreachable:
+        findings.append(f"{counted(len(report.unreachable), 'host')} unreachable")
+    if in_trouble:
+        findings.append(f"{counted(in_trouble, 'job')} in trouble")
+    if unknown:
+        findings.append(f"{counted(unknown, 'job')} in an unknown state")
+    if errors:
+        findings.append(counted(errors, "error"))
+    if warnings:
+        findings.append(counted(warnings, "warning"))
+
+    detail = _what_was_seen(report, rows)
+    if errors or in_trouble:
+        return Verdict(Level.BAD, f"Not all right: {', '.join(findings)}", detail)
+    if findings:
+        return Verdict(Level.DOUBTFUL, f"Needs a look: {', '.join(findings)}", detail)
+    return Verdict(Level.GOOD, "No problems found", detail)
+
+
+def _what_was_seen(report: Report, rows: Sequence[JobRow]) -> str:
+    seen = f"{counted(len(rows), 'job')} on {counted(len(report.hosts), 'host')}, at {moment(report.time)} UTC."
+    unrecorded = sum(not row.guarded for row in rows)
+    if unrecorded:
+        return f"{seen} Nothing records the runs of {unrecorded} of them."
+    return seen
