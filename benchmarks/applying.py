@@ -52,7 +52,7 @@ def changing_nothing(run: Callable[[], Any]) -> Callable[[], None]:
 
 def measure(lab: Lab, folder: Path, options: Namespace) -> Iterator[Figure]:
     host = add_host(lab, "bench")
-    playbooks = Playbooks(lab, folder, keep_payloads=False)
+    playbooks = Playbooks(lab, folder)
     yield from _modules(host, playbooks)
     add_redis(lab)
     yield from _role(host, playbooks)

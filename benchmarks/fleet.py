@@ -21,7 +21,7 @@ def measure(lab: Lab, folder: Path, options: Namespace) -> Iterator[Figure]:
         for host in hosts:
             host.run(f"{NEW_HOST}; groupdel cronlock || true")
 
-    playbooks = Playbooks(lab, folder, keep_payloads=False)
+    playbooks = Playbooks(lab, folder)
     # Cron is held still here, so the audit would fail for any job that fell due.
     far_hour = (time.localtime().tm_hour + 12) % 24
     rollout = playbooks.prepared("rollout", **role_variables(), cronlock_job_defaults={"hour": far_hour})

@@ -9,13 +9,10 @@ import sys
 
 import pytest
 import yaml
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.cli import cronlock_flags, solo
-from ansible_collections.ops.cronlock.plugins.module_utils._host.guard_source import sources
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.command_line import OWN_FLAGS
 from ansible_collections.ops.cronlock.plugins.module_utils._host.install.launchers import REVISION
-from ansible_collections.ops.cronlock.plugins.module_utils._host.memory import forget_earlier_tasks
 from ansible_collections.ops.cronlock.plugins.module_utils._model import history
 from ansible_collections.ops.cronlock.plugins.module_utils._model.options import known_flags
-from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Refusal
 from ansible_collections.ops.cronlock.plugins.module_utils._store import settings
 from ansible_collections.ops.cronlock.plugins.module_utils._store.system import VERSION
 
@@ -24,50 +21,28 @@ from support.modules import MODULE_ENV, PACKAGE, module_input
 from support.playbooks import ansible
 
 MODULE_UTILS = COLLECTION / "plugins/module_utils"
-SHIPPED_PACKAGES = ["_core", "_guard"]
-WORDS_BY_REVISION = {1: "c9aabebfe894", 2: "4440d2130fe8", 3: "4440d2130fe8"}
+WORDS_BY_REVISION = {1: "c9aabebfe894", 2: "4440d2130fe8", 3: "9b1ff8187849"}
 HOST_MODULES = sorted(path.stem for path in COLLECTION.glob("plugins/modules/*.py") if "def main" in path.read_text())
 REQUIRED_OPTIONS = {"cron_guarded": {"name": "a"}, "cron_guarded_control": {"name": "a", "action": "run"}}
 
 
-def test_every_file_of_the_guards_is_shipped_as_it_is():
-    paths = [path for package in SHIPPED_PACKAGES for path in (MODULE_UTILS / package).rglob("*.py")]
-    assert sources() == {"__init__.py": "", **{str(path.relative_to(MODULE_UTILS)): path.read_text() for path in paths}}
-
-
-def test_a_source_that_cannot_be_read_is_never_shipped(monkeypatch):
-    monkeypatch.setattr(type(history.__spec__.loader), "get_data", lambda *arguments: b"")
-    forget_earlier_tasks()
-    with pytest.raises(Refusal, match=r"cannot read the source of .*module_utils"):
-        sources.__wrapped__()
-    forget_earlier_tasks()
-
-
-def files_sent(collections, folder):
-    """For each module with an action that packs it quickly. A bad option keeps it from looking at this machine."""
-    names = ["cron_guarded", "cron_guarded_info", "cronlock_host"]
-    tasks = [{f"ops.cronlock.{name}": {"nonsense": True}, "ignore_errors": True} for name in names]
-    (folder / "play.yml").write_text(yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}]))
-    env = {"ANSIBLE_COLLECTIONS_PATH": str(collections), "ANSIBLE_PIPELINING": "true"}
-    output = ansible("ansible-playbook", "-vvvvv", "play.yml", cwd=folder, env=env).stdout
-    return [sorted(re.findall(r"Including module_utils file (.*)", task)) for task in output.split("\nTASK [")[1:]]
-
-
-def test_quick_packing_sends_the_files_that_ansible_would_send_by_itself(tmp_path):
-    without_actions = shutil.ignore_patterns("action", "__pycache__")
-    shutil.copytree(COLLECTION, tmp_path / "plain/ansible_collections/ops/cronlock", ignore=without_actions)
-    expected = files_sent(tmp_path / "plain", tmp_path)
-    assert [len(files) > 100 for files in expected] == [True, True, True]
-    assert files_sent(COLLECTIONS, tmp_path) == expected
+def test_a_task_sends_none_of_the_runtime_to_a_host_that_has_it(tmp_path):
+    """A bad option keeps the module from looking at this machine."""
+    tasks = [{"ops.cronlock.cron_guarded": {"nonsense": True}, "ignore_errors": True}]
+    (tmp_path / "play.yml").write_text(yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}]))
+    env = {"ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS), "ANSIBLE_PIPELINING": "true"}
+    output = ansible("ansible-playbook", "-vvvvv", "play.yml", cwd=tmp_path, env=env).stdout
+    folders = set(re.findall(r"Including module_utils file .*/cronlock/plugins/module_utils/(\w+)/", output))
+    assert folders == {"_model", "_store"}
 
 
 def test_the_revision_rises_when_the_guards_learn_a_word():
     """An older checkout replaces guards of its own revision, so those must understand the same lines and records."""
     words = [
-        solo.OWN_FLAGS,
+        OWN_FLAGS["solo"],
         known_flags("solo"),
         known_flags("cronlock"),
-        cronlock_flags.OWN_FLAGS,
+        OWN_FLAGS["cronlock"],
         settings.DEFAULTS,
         history.OUTCOMES,
     ]
@@ -83,7 +58,7 @@ def test_each_module_tells_an_old_python_what_to_install(name):
         assert "from __future__ import annotations" not in path.read_text()
     script = (
         "import runpy, sys, ansible.module_utils.basic; sys.version_info = (3, 6, 8);"
-        f"sys.modules['{PACKAGE.replace('modules', 'module_utils._tasks')}'] = None;"
+        f"sys.modules['{PACKAGE.replace('modules', 'module_utils._module')}'] = None;"
         f"runpy.run_module('{PACKAGE}.{name}', run_name='__main__')"
     )
     stdin = module_input(REQUIRED_OPTIONS.get(name, {}), check_mode=True)

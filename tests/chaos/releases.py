@@ -1,36 +1,36 @@
-"""Copies of the collection for hosts to install from: the first, its upgrades, and any that is broken on purpose."""
+"""Copies of the runtime for hosts to install from: the first, its upgrades, and any that is broken on purpose."""
 
 import json
 import shutil
 from itertools import count
 
-from support import COLLECTION
-from support.modules import SITE_PACKAGES, module_command, module_input
+from ansible_collections.ops.cronlock.plugins.plugin_utils._runtime import RUNTIME_FOLDER
+
+from support.modules import MODULE_ENV, module_command, module_input, runtime_in
 
 # A file of the guards, a piece of it, and what replaces that piece.
 BREAKAGES = {
-    "ignores_holder": ("locks/redis/lua/acquiring.py", "then\n  return skip()", "then\n  return grant()"),
-    "ignores_port": ("locks/port.py", "lock.bind((address, port))", "lock.bind((address, 0))"),
-    "forgets_ticks": ("locks/redis/lua/acquiring.py", "is_claimed(request.tick) and not is_rerun", "false"),
+    "ignores_holder": ("redis/lua/acquiring.py", "then\n  return skip()", "then\n  return grant()"),
+    "ignores_port": ("port/lock.py", "lock.bind((address, port))", "lock.bind((address, 0))"),
+    "forgets_ticks": ("redis/lua/acquiring.py", "is_claimed(request.tick) and not is_rerun", "false"),
     "lowers_fence": ("launch.py", 'b"%d" % granted.fence', 'b"%d" % -granted.fence'),
-    "never_releases": ("locks/redis/leased_lock.py", "self._lease.release(outcome, exit_code, attempts)", "pass"),
+    "never_releases": ("redis/lock.py", "self._lease.release(outcome, exit_code, attempts)", "pass"),
     "ignores_group": ("launch.py", "if self._context.group_lock is None:", "if True:"),
     "retries_too_often": ("launch.py", "self._attempts > self._job.retries", "self._attempts > 2 * self._job.retries"),
     "solo_never_catches_up": ("due.py", "if may_catch_up or (", 'if (may_catch_up and job.guard != "solo") or ('),
     # The rest do no harm until a fault comes.
-    "outlives_lease": ("locks/redis/lease.py", "if not self._settings.stops_on_loss:", "if True:"),
+    "outlives_lease": ("redis/lease.py", "if not self._settings.stops_on_loss:", "if True:"),
     "outlives_guard": ("process/watchdog.py", "self._begin_stop(GUARD_DIED)", "self._tripwire.disarm(); os._exit(0)"),
     "cronlock_needs_no_proof": ("due.py", "is_late=True", 'is_late=job.guard == "solo"'),
-    "stretches_lease": ("locks/redis/request.py", "int(settings.lease * 1000)", "int(settings.lease * 4000)"),
+    "stretches_lease": ("redis/messages.py", "int(settings.lease * 1000)", "int(settings.lease * 4000)"),
 }
-PLUGINS = "ansible_collections/ops/cronlock/plugins"
 
 
 class Releases:
     def __init__(self, shared, breakages):
         self._folder, self._numbers = shared / "releases", count(1)
         self.latest = 0
-        shutil.copytree(COLLECTION / "plugins", self._folder / "0" / PLUGINS)
+        shutil.copytree(RUNTIME_FOLDER, self._folder / "0", ignore=shutil.ignore_patterns("__pycache__"))
         for name, piece, replacement in (BREAKAGES[kind] for kind in breakages):
             path = self._guard_file(0, name)
             if piece not in path.read_text():
@@ -41,14 +41,14 @@ class Releases:
         """Any change to the source makes the installer write a new folder and swap the launchers."""
         number = next(self._numbers)
         shutil.copytree(self._folder / "0", self._folder / str(number))
-        with self._guard_file(number, "base.py").open("a") as file:
+        with self._guard_file(number, "main.py").open("a") as file:
             file.write(f"# Release {number}\n")
         self.latest = number
 
     def run_module(self, host, module, **options):
-        env = {"PYTHONPATH": f"/shared/releases/{self.latest}:{SITE_PACKAGES}"}
-        done = host.run(module_command(module), input=module_input(options), env=env, check=False)
+        stdin = module_input({**options, "runtime": runtime_in(self._folder / str(self.latest))})
+        done = host.run(module_command(module), input=stdin, env=MODULE_ENV, check=False)
         return json.loads(done.stdout) if done.stdout else {"failed": True, "msg": done.stderr}
 
     def _guard_file(self, number, name):
-        return self._folder / str(number) / PLUGINS / "module_utils/_guard" / name
+        return self._folder / str(number) / "_guard" / name

@@ -232,9 +232,7 @@ def test_output_becomes_harmless_text(tail, text):
 def test_a_job_without_these_options_loads_none_of_their_code(layout, port):
     def loaded(*flags):
         argv = ["/usr/bin/python3", "-IS", "-X", "importtime", layout.program("solo"), f"-port={port}", *flags, "true"]
-        return set(
-            re.findall(r"\b(output|relay|detached|pings|urllib|re)$", subprocess.getoutput(" ".join(argv)), re.M)
-        )
+        return set(re.findall(r"\b(output|pings|urllib|re)$", subprocess.getoutput(" ".join(argv)), re.M))
 
     assert loaded("-name=a") == set()
-    assert loaded(*KEEP) == {"output", "relay", "detached"}
+    assert loaded(*KEEP) == {"output"}

@@ -244,10 +244,10 @@ def test_a_stop_of_a_run_that_lingers_is_recorded(solo, layout, port, number):
 
 SOLO_WITH_A_FAULT = """
 import os, sys
-from ansible_collections.ops.cronlock.plugins.module_utils._guard.cli import solo
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.main import main
 from ansible_collections.ops.cronlock.plugins.module_utils._guard.process import watchdog
 watchdog.Watchdog._forward = lambda self, number: 1 / 0
-os._exit(solo.main(sys.argv[2:], sys.argv[1]))
+os._exit(main("solo", sys.argv[2:], sys.argv[1]))
 """
 
 

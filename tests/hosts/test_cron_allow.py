@@ -37,7 +37,7 @@ def test_root_reads_a_barred_table(host, modules, words):
     assert says(hers["adoption"]["reason"], words)
     assert modules.problems() == [] and "no errors in 1 guarded" in modules.cron_guarded_verify()["msg"]
     assert "backup" in host.run("cronctl list").stdout
-    exported = modules.cron_guarded_export_info()
+    exported = modules.cronlock_host(step="export")
     [left] = exported["skipped_tables"]
     assert exported["unreadable"] == [] and "backup" in exported["names"] and says(left["reason"], words)
     assert not modules.cron_guarded(**BACKUP)["changed"]

@@ -1,35 +1,29 @@
 """Whatever installs the guards, and however that fails, those that worked go on working."""
 
-import json
 import shutil
 
 import pytest
+from ansible_collections.ops.cronlock.plugins.plugin_utils._runtime import RUNTIME_FOLDER
 
-from support import COLLECTION
-from support.modules import SITE_PACKAGES, Modules, crontab, launch, module_command, module_input
+from support.modules import SITE_PACKAGES, Modules, crontab, launch, runtime_in
 
 pytestmark = pytest.mark.hosts
 JOB = {"name": "a", "job": "echo ran"}
 
 
 class Checkout:
-    """Another copy of the collection, with text added to some of its files."""
+    """Another copy of the runtime, with text added to some of its files."""
 
     def __init__(self, lab, host, additions):
         self._host = host
-        plugins = lab.shared / "checkout/ansible_collections/ops/cronlock/plugins"
-        shutil.copytree(COLLECTION / "plugins", plugins, ignore=shutil.ignore_patterns("__pycache__"))
-        self.module_utils = plugins / "module_utils"
+        self._folder = lab.shared / "checkout"
+        shutil.copytree(RUNTIME_FOLDER, self._folder, ignore=shutil.ignore_patterns("__pycache__"))
         for name, text in additions.items():
-            (self.module_utils / name).parent.mkdir(exist_ok=True)
-            with (self.module_utils / name).open("a") as file:
+            with (self._folder / name).open("a") as file:
                 file.write(f"{text}\n")
 
     def run(self, module, **options):
-        env = {"PYTHONPATH": f"/shared/checkout:{SITE_PACKAGES}"}
-        done = self._host.run(module_command(module), input=module_input(options), env=env, check=False)
-        assert done.stdout, done.stderr
-        return json.loads(done.stdout)
+        return Modules(self._host).attempt(module, runtime=runtime_in(self._folder), **options)
 
 
 def launchers(host):
@@ -58,10 +52,11 @@ def test_the_role_works_under_mitogen(lab, playbooks, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "damage", "reason"),
     [
-        ("_guard/cli/inspection.py", "if 'cronlock_guard' in __name__: import missing", "load their code (Module"),
-        ("_guard/cli/inspection.py", "def", "load their code (SyntaxError"),
-        ("_guard/cli/cronlock.py", "del main", "start (ImportError"),
-        ("_guard/cli/solo_launch.py", "Launch.run = lambda *arguments: 0", "run a job (exit code 0"),
+        ("_guard/redis/inspection.py", "import missing", "load their code (Module"),
+        ("_guard/redis/inspection.py", "def", "load their code (SyntaxError"),
+        ("_guard/main.py", "del main", "start (ImportError"),
+        ("_cronctl/main.py", "del main", "start (ImportError"),
+        ("_guard/launch.py", "Launch.run = lambda *arguments: 0", "run a job (exit code 0"),
     ],
 )
 def test_code_that_does_not_work_replaces_nothing(lab, host, modules, name, damage, reason):
@@ -73,26 +68,12 @@ def test_code_that_does_not_work_replaces_nothing(lab, host, modules, name, dama
     assert launchers(host) == before and launch(host, job).stdout == "ran\n"
 
 
-def test_nested_and_sibling_packages_are_shipped(lab, host):
-    additions = {
-        "_sibling/__init__.py": "WORD = 'from a sibling'",
-        "_sibling/words.py": "from . import WORD",
-        "_guard/nested/__init__.py": "",
-        "_guard/nested/deep.py": "from ..._sibling.words import WORD",
-        "_guard/cli/solo.py": "from ..nested.deep import WORD; _usage = lambda: WORD",
-    }
-    checkout = Checkout(lab, host, additions)
-    listing = checkout.module_utils / "_host/guard_source.py"
-    imports = "from .._guard.nested import deep; from .._sibling import words"
-    listing.write_text(listing.read_text().replace("# ruff: enable[F401]", imports))
-    checkout.run("cronlock_guards")
-    assert host.run("solo -help", "alice").stdout == "from a sibling\n"
-
-
-@pytest.mark.parametrize("newer", [{"_host/launchers.py": "REVISION += 1"}, {"_guard/base.py": "VERSION = '10.0.0'"}])
+@pytest.mark.parametrize(
+    "newer", [{"_host/install/launchers.py": "REVISION += 1"}, {"_store/system.py": "VERSION = '10.0.0'"}]
+)
 def test_an_older_checkout_keeps_newer_guards_and_their_code(lab, host, modules, newer):
     modules.cron_guarded(**JOB)
-    assert Checkout(lab, host, {"_guard/cli/solo.py": "# Newer.", **newer}).run("cron_guarded", **JOB)["changed"]
+    assert Checkout(lab, host, {"_guard/main.py": "# Newer.", **newer}).run("cron_guarded", **JOB)["changed"]
     solo = host.read("/usr/local/bin/solo")
     result = modules.cron_guarded(**JOB)
     assert not result["changed"] and "/usr/local/bin/solo is newer" in result["warnings"][0]
@@ -137,15 +118,15 @@ def test_a_lock_file_that_someone_else_made_is_named(host, modules):
     assert f"cannot use {path}" in Modules(host, "www-data").refusal("cron_guarded", **JOB)
 
 
-def test_cronctl_is_the_roles_and_lasts_until_the_last_guard_goes(lab, host, modules, dry):
+def test_cronctl_comes_with_any_guard_and_lasts_until_the_last_guard_goes(lab, host, modules, dry):
     modules.cron_guarded(**JOB)
-    assert "cronctl" not in host.run("ls /usr/local/bin /usr/local/lib/cronlock").stdout
+    assert host.run("cronctl run a").stdout == "ran\n"
     modules.cronlock_guards()
     host.run("rm /usr/local/bin/cronctl")
     assert dry.cronlock_guards()["changed"] and not host.path("/usr/local/bin/cronctl").exists()
     assert modules.cronlock_guards()["changed"]
     assert not modules.cron_guarded(**JOB)["changed"] and not modules.cronlock_guards()["changed"]
-    assert Checkout(lab, host, {"_guard/cli/solo.py": "# Other."}).run("cron_guarded", **JOB)["changed"]
+    assert Checkout(lab, host, {"_guard/main.py": "# Other."}).run("cron_guarded", **JOB)["changed"]
     assert modules.cronlock_guards(state="absent")["kept"] == ["solo"]
     assert host.run("cronctl run a").stdout == "ran\n"
     modules.cron_guarded(name="a", state="absent")
@@ -166,9 +147,21 @@ def test_a_cronctl_that_is_a_strangers_or_newer_stays(host, modules):
     assert not result["changed"] and f"{path} is newer" in result["warnings"][0] and "Version 99" in host.read(path)
 
 
-def test_a_cronctl_that_does_not_start_replaces_nothing(lab, host, modules):
-    modules.cronlock_guards()
-    before = launchers(host)
-    result = Checkout(lab, host, {"_ctl/main.py": "del main"}).run("cronlock_guards")
-    assert "could not start (ImportError" in result["msg"]
-    assert launchers(host) == before and host.run("cronctl --version").stdout
+def test_the_runtime_is_sent_only_to_a_host_that_lacks_it_whole(host, modules):
+    unsent = {"fingerprint": runtime_in(RUNTIME_FOLDER)["fingerprint"]}
+    assert modules.cron_guarded(**JOB, runtime=unsent)["lacks_runtime"]
+    modules.cron_guarded(**JOB)
+    assert modules.cron_guarded(**JOB, runtime=unsent)["changed"] is False
+    assert Modules(host, "alice").cron_guarded_info(runtime=unsent)["jobs"] == []
+    for damage in ("echo >>%s/_guard/launch.py", "chown alice %s"):
+        host.run(damage % "$(echo /usr/local/lib/cronlock/*/cronlock_runtime)")
+        assert modules.cron_guarded(**JOB, runtime=unsent)["lacks_runtime"]
+        assert modules.attempt("cron_guarded", **JOB)["changed"] or "chown" in damage
+
+
+def test_check_mode_leaves_no_runtime_on_a_fresh_host_and_async_tasks_get_one(lab, playbooks):
+    host = lab.add_host("web1", sshd=True)
+    playbooks.tasks({"ops.cronlock.cron_guarded": JOB, "check_mode": True})
+    assert host.run("find /usr/local /tmp /root -name 'cronlock*'").stdout == ""
+    playbooks.tasks({"ops.cronlock.cron_guarded": JOB, "async": 60, "poll": 1})
+    assert host.run("cronctl run a").stdout == "ran\n"

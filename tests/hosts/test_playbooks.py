@@ -3,10 +3,7 @@
 import json
 
 import pytest
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.ops.cronlock.plugins.plugin_utils import _rollout as gaps
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.lines import read_lines
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.rehearsal import Wanted
 
 from support.modules import HOLD, Modules, crontab, hold, set_crontab
 
@@ -43,12 +40,10 @@ def test_a_play_of_ones_own_is_told_that_it_compares_too_early(hosts, playbooks)
     """`serial` is the one way to be certain that a host has not answered yet."""
     tasks = [
         {"ops.cronlock.cron_guarded_info": {"verify": True}, "register": "cron"},
-        {"ops.cronlock.cronlock_preflight": {"registered": "cron"}},
         {"ops.cronlock.cronlock_audit": {"registered": "cron", "dest": "report"}},
     ]
     play = {"hosts": "all", "gather_facts": False, "strategy": "free", "serial": 1, "tasks": tasks}
     done = playbooks.run([play], check=False)
-    assert "were not compared: nothing is registered as 'cron' yet on web2" in done.words
     assert "cannot be compared: nothing is registered as 'cron' yet on web2" in done.words
     assert done.returncode and not (playbooks.folder / "report.json").exists()
 
@@ -98,11 +93,8 @@ def test_a_limited_rollout_claims_nothing_of_the_other_hosts(hosts, store, playb
 def test_jobs_that_cannot_be_worked_out_are_not_taken_for_none(hosts, playbooks):
     playbooks.host_vars("web1", cronlock_jobs="{{ not_set }}")
     playbooks.host_vars("web2", cronlock_jobs=[MAILER])
-    done = playbooks.tasks(
-        {"ops.cronlock.cron_guarded_info": {}, "register": "cron"},
-        {"ops.cronlock.cronlock_preflight": {"registered": "cron"}, "run_once": True},
-    )
-    assert "the jobs of web1 cannot be worked out yet" in done.words
+    done = playbooks.run("rollout", "--check", check=False)
+    assert "the jobs of web1 cannot be worked out" in done.words
 
 
 # A job's options, and the lines that root has for it. COMMAND is the job's own command.
@@ -138,9 +130,7 @@ def test_the_rollout_warns_of_exactly_the_twins_that_the_module_leaves(fleet_hos
         {"name": name, "job": f"echo {name}", "guard": "cronlock", **options}
         for name, (options, _) in TAKEOVERS.items()
     ]
-    answers = read_lines({"web1": modules.cronlock_lines_info()})
-    assert answers == read_lines({"web1": modules.cron_guarded_info(ask_redis=False)})
-    warnings = gaps.find_gaps({"web1": Wanted(jobs)}, answers, ArgumentSpecValidator)
+    warnings = gaps.find_gaps({"web1": modules.cronlock_host(step="preview", jobs=jobs)})
     modules.cron_guarded(jobs=jobs)
     after = modules.cron_guarded_info(ask_redis=False)
     loose = after["unguarded"] + [job for job in after["jobs"] if job["guard"] == "solo"]
@@ -149,3 +139,31 @@ def test_the_rollout_warns_of_exactly_the_twins_that_the_module_leaves(fleet_hos
     assert {name for name in TAKEOVERS if repr(name) in warning} == twins, crontab(fleet_host)
     assert {"other_user", "other_file", "default_user"} <= twins
     assert twins.isdisjoint({"padded", "aliases", "spread", "adopted"})
+
+
+def test_a_rollout_says_where_a_fleet_job_stays_unguarded(fleet_host, modules):
+    mailer = {"name": "mailer", "job": "mail", "guard": "cronlock", "minute": 0, "hour": 8}
+    elsewhere = modules.cronlock_host(step="preview", jobs=[mailer])
+    cases = [
+        ([], "0 8 * * * mail", "will stay unguarded on b"),
+        ([mailer | {"guard": "solo"}], "0 8 * * * mail", "will stay unguarded on b"),
+        ([mailer | {"state": "absent"}], "#Ansible: mailer\n0 8 * * * mail", "runs unguarded on b until"),
+        ([mailer], "00 08 * * * mail", "runs unguarded on b until the rollout gets there"),
+        ([mailer], "0 9 * * * mail", "unguarded twin on b"),
+        ([mailer | {"hour": 25}], "0 8 * * * mail", "on b, where the role will refuse cronlock_jobs: job 'mailer'"),
+        ([], "0 8 * * * other", None),
+    ]
+    for listed, lines, warning in cases:
+        set_crontab(fleet_host, lines + "\n")
+        found = gaps.find_gaps({"a": elsewhere, "b": modules.cronlock_host(step="preview", jobs=listed)})
+        assert [warning in text and "'mailer'" in text for text in found] == ([True] if warning else []), found
+
+    set_crontab(fleet_host, "0 8 * * * mail\n")
+    defaults = {"guard": "cronlock", "hour": 8, "catch_up": "1h", "lock_group": "db"}
+    preview = modules.cronlock_host(
+        step="preview", jobs=[{"name": "mailer", "job": "mail", "minute": 0}], job_defaults=defaults
+    )
+    [gap] = gaps.find_gaps({"b": preview})
+    assert "runs unguarded on b until" in gap
+    [gap] = gaps.find_gaps({"a": elsewhere, "b": {"unreachable": True, "msg": "no route"}})
+    assert "on b, which did not answer" in gap

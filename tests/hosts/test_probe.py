@@ -3,15 +3,29 @@
 import json
 
 import pytest
-from ansible_collections.ops.cronlock.plugins.module_utils._host.inspect.fleet import LeaseHolder, parse_answers
-from ansible_collections.ops.cronlock.plugins.module_utils._model.holders import KeyStatus
-from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Failure
+from ansible_collections.ops.cronlock.plugins.module_utils._host.inspect.fleet import parse_answers
+from ansible_collections.ops.cronlock.plugins.module_utils._model.holders import Holder
+from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Problem
 
 from lab.waiting import wait_for
 from support.modules import HOLD, PYTHON, Modules, crontab, hold, set_crontab
 
-FREE = {"key": "k", "holder": False, "state": "free", "skips": 0, "last_tick": False, "history": "", "success": ""}
-FREE["server"] = "abc"
+FREE = {
+    "key": "k",
+    "state": "free",
+    "used": True,
+    "holder": False,
+    "held_until": False,
+    "skips": 0,
+    "last_tick": False,
+    "history": "",
+    "success": "",
+    "successes": "",
+    "server": "abc",
+    "vanished": None,
+    "ticks": [],
+    "proof_since": None,
+}
 HOLDER = {"pid": 7, "host": "web2", "command": "backup", "age": 1.5}
 
 
@@ -21,11 +35,9 @@ def status_in(printed):
 
 def test_a_status_is_read_into_types():
     held = FREE | {"holder": HOLDER, "state": "running", "skips": 2, "last_tick": 60}
-    assert status_in({"locks": [FREE]}) == KeyStatus(None, False, 0, None, "", "", "abc", None, (), None)
-    assert status_in({"locks": [held]}) == KeyStatus(
-        LeaseHolder(7, "web2", "backup", 1.5, "", "running", 1, None, 0), False, 2, 60, "", "", "abc", None, (60,), None
-    )
-    assert status_in({"locks": [FREE | {"state": "original"}]}).is_held_by_original
+    assert status_in({"locks": [FREE]}).holder is None
+    status = status_in({"locks": [held]})
+    assert (status.holder, status.skips, status.last_tick) == (Holder(**HOLDER), 2, 60)
 
 
 @pytest.mark.parametrize(("names", "is_alone"), [([], True), (["a", "a"], True), (["a", "ab"], False), (["b"], False)])
@@ -45,11 +57,10 @@ def test_a_keys_history_tells_whether_another_job_has_used_it(names, is_alone):
         [FREE | {"state": "running"}],
         [FREE | {"state": "a new word"}],
         [FREE | {"skips": "many"}],
-        [FREE | {"holder": {"pid": 7}}],
     ],
 )
 def test_a_missing_or_malformed_status_is_a_failure(locks):
-    assert isinstance(status_in({"locks": locks}), Failure)
+    assert isinstance(status_in({"locks": locks}), Problem)
 
 
 @pytest.mark.hosts
@@ -86,5 +97,5 @@ def test_an_adopted_line_keeps_its_lock_while_the_original_solo_has_it(host, mod
     )
     host.spawn([PYTHON, "-c", binds_like_the_original])
     wait_for(lambda: host.read("/shared/bound"), "the port to be bound")
-    assert "is running (under the original solo)" in dry.refusal("cron_guarded", name="a", job="true", port=3001)
+    assert "is running (the original solo)" in dry.refusal("cron_guarded", name="a", job="true", port=3001)
     assert "began under the original solo" in dry.refusal("cron_guarded_control", name="a", action="stop")

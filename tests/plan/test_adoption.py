@@ -21,7 +21,7 @@ def test_only_the_command_of_an_enabled_line_changes():
     host = PaperHost({"root": before})
     adopt(host, "root")
     assert host.texts["root"] == (
-        "MAILTO=ops\n# note \udcff\n#0 0 * * * off\n  5\t4 * * *\t exec /usr/local/bin/solo -lock=64801 "
+        "MAILTO=ops\n# note \udcff\n#0 0 * * * off\n  5\t4 * * *\t exec /usr/local/bin/solo -port=64801 "
         "-name=report-0d199aa9 -adopted -release-on-exit -silent "
         r"$SHELL -c 'cd /srv && bin/report '\''it'\'''\''s'\'''%input"
         "\n"
@@ -79,7 +79,7 @@ def test_exclusive_spares_an_adopted_line_and_a_task_can_take_it_over():
     adopt(host, "root")
     [port] = host.ports().values()
     assert host.apply(jobs=[], exclusive=True).changes == []
-    host.managed_job(special_time="daily")
+    host.entry(special_time="daily")
     assert host.ports() == {"backup": port}
 
 

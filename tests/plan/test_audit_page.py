@@ -15,7 +15,15 @@ from support.answers import FAILED, LINE, MAILER, NOW, RAN, answer, audit_of
 BACKUP = {**MAILER, "name": "backup", "command": "dump", "guard": "solo", "port": 64001, "redis": "", "state": "ok"}
 FAILING = {**BACKUP, "state": "failing", "last_run": FAILED, "history": [FAILED]}
 PAUSED = {"state": "paused", "enabled": False, "paused": True}
-KEPT = {"outcome": "failed", "exit_code": 3, "ended": "2026-06-01T08:00:04Z", "host": "a", "text": "", "cut": False}
+KEPT = {
+    **RAN,
+    "outcome": "failed",
+    "exit_code": 3,
+    "ended": "2026-06-01T08:00:04Z",
+    "host": "a",
+    "text": "",
+    "cut": False,
+}
 
 
 def rows(**results):
@@ -87,7 +95,7 @@ def test_a_fleet_jobs_runs_are_drawn_once_though_every_host_reports_them():
     earlier = [run_at(2), run_at(1)]
     later = [run_at(4, outcome="ran_elsewhere"), run_at(3), *earlier]
     [row] = rows(a=answer({**MAILER, "history": earlier}), b=answer({**MAILER, "history": later}))
-    assert [run.started[11:13] for run in row.runs] == ["01", "02", "03"]
+    assert [run.started % 86400 // 3600 for run in row.runs] == [1, 2, 3]
 
 
 def test_marks_differ_in_shape_and_are_as_tall_as_their_runs_were_long():
@@ -134,7 +142,7 @@ def test_a_job_that_is_paused_on_many_hosts_is_one_warning():
         own_warning = {"severity": "warning", "kind": "paused", "message": f"as {host} words it"}
         hosts[host] = answer({**BACKUP, **PAUSED, "pauses": [pause]}) | {"problems": [own_warning]}
     [problem] = audit_of(**hosts).problems
-    assert (problem.kind, problem.hosts) == ("paused", ["a", "b"])
+    assert (problem.kind, problem.hosts) == ("paused", ("a", "b"))
     assert problem.message.startswith("job 'backup' is paused for 3 h (deploy): ")
 
 
@@ -153,11 +161,14 @@ def test_a_running_fleet_job_names_the_host_that_runs_it():
 
 def test_the_output_shown_is_the_end_of_that_of_a_host_that_still_fails():
     failing = {**FAILING, "last_failure_output": {**KEPT, "text": "noise\n" * 2000 + "vendor\nreturned 503\n"}}
-    recovered = {**BACKUP, "last_failure_output": {**KEPT, "text": "mended", "ended": "2026-06-01T09:00:00Z"}}
+    recovered = {**BACKUP, "last_failure_output": {**KEPT, "text": "mended", "started": "2026-06-01T09:00:00Z"}}
     text = Parsed(audit_of(a=answer(recovered), b=answer(failing))).text
     assert "[...]" in text and "vendor\nreturned 503\n" in text and "mended" not in text
     assert "cronlock_audit_output=true" in Parsed(audit_of(a=answer(FAILING))).text
-    assert "No output of a failure is kept" in Parsed(audit_of(a=answer({**FAILING, "last_failure_output": None}))).text
+    assert (
+        "No output of a failure is kept"
+        in Parsed(audit_of(a=answer({**FAILING, "last_output": None, "last_failure_output": None}))).text
+    )
 
 
 def test_job_text_stays_text():

@@ -40,9 +40,9 @@ def test_what_follows_an_orphaned_marker_is_not_ours(after_marker):
 
 def test_an_entry_parted_from_its_marker_keeps_its_port():
     host = PaperHost()
-    port = host.managed_job(port=63333).port
+    port = host.entry(port=63333).port
     host.texts["root"] = host.texts["root"].replace("\n", "\n# why\n", 1)
-    assert host.managed_job().port == port
+    assert host.entry().port == port
     assert host.texts["root"].startswith("# why\n#Ansible: backup\n") and host.texts["root"].count("\n") == 3
 
 
@@ -83,15 +83,15 @@ def test_a_listed_job_moves_with_its_port_and_leaves_first(move, is_relocked):
 
 def test_single_tasks_may_give_two_users_a_job_of_one_name():
     host = PaperHost()
-    assert host.managed_job(user="alice").port != host.managed_job(user="bob").port
+    assert host.entry(user="alice").port != host.entry(user="bob").port
     assert "backup" in host.texts["alice"] and "backup" in host.texts["bob"]
 
 
 def test_a_table_that_debian_would_ignore_for_its_length_is_refused():
     host = PaperHost({"/etc/cron.d/f": "#\n" * 9998})
-    host.managed_job(cron_file="f", user="root")
+    host.entry(cron_file="f", user="root")
     with pytest.raises(Refusal, match="would have 10002 lines, and Debian cron ignores"):
-        host.managed_job(name="one more", cron_file="f", user="root")
+        host.entry(name="one more", cron_file="f", user="root")
 
 
 def test_lists_may_give_two_users_different_jobs_of_one_name():
@@ -122,7 +122,7 @@ def test_a_takeover_does_not_quietly_weaken_a_hand_written_guard():
 
 def test_a_pause_outlasts_an_edit():
     host = PaperHost()
-    host.managed_job()
+    host.entry()
     host.texts["root"] = host.texts["root"].replace("\n*", "\n#PAUSED *")
     plan = host.apply(**BACKUP)
     assert plan.rows[0].text.startswith("#PAUSED 5 ")
@@ -139,38 +139,38 @@ def test_a_pause_outlasts_an_edit():
     ],
 )
 def test_a_port_that_is_not_free_is_passed_over(obstacle):
-    assert PaperHost(**obstacle).managed_job(port_range="62000-62001").port == 62001
+    assert PaperHost(**obstacle).entry(port_range="62000-62001").port == 62001
     with pytest.raises(Refusal, match=r"job 'backup': port_range 62000-62000 is full.*widen"):
-        PaperHost(**obstacle).managed_job(port_range="62000-62000")
+        PaperHost(**obstacle).entry(port_range="62000-62000")
 
 
 def test_ephemeral_ports_are_the_last_resort():
     host = PaperHost()
-    assert [host.managed_job(name=name, port_range="60999-61000").port for name in "ab"] == [61000, 60999]
+    assert [host.entry(name=name, port_range="60999-61000").port for name in "ab"] == [61000, 60999]
 
 
 def test_a_pinned_port_must_be_free():
     with pytest.raises(Refusal, match=r"port 62000 is taken by the crontab of alice .* line 1"):
-        PaperHost({"alice": "@daily solo -port=62000 x\n"}).managed_job(port=62000)
+        PaperHost({"alice": "@daily solo -port=62000 x\n"}).entry(port=62000)
     with pytest.raises(Refusal, match="port 62000 is in use"):
-        PaperHost(busy=[62000]).managed_job(port=62000)
+        PaperHost(busy=[62000]).entry(port=62000)
     with pytest.raises(Refusal, match="job 'b': port 62000 is taken by job 'a'"):
         PaperHost().apply(jobs=[{"name": "a"}, {"name": "b"}], job="x", port=62000)
 
 
 def test_a_job_added_again_meets_its_own_last_run():
-    assert PaperHost(busy=[50000], runs={("root", "backup"): 50000}).managed_job().port == 50000
+    assert PaperHost(busy=[50000], runs={("root", "backup"): 50000}).entry().port == 50000
 
 
 def test_a_hand_written_line_keeps_its_port_unless_its_guard_stays_in_the_command():
     line = {"root": "#Ansible: backup\n* * * * * solo -port=3000 dump\n"}
-    assert PaperHost(line).managed_job().port == 3000
-    assert PaperHost(line).managed_job(job="solo -port=3000 dump").port != 3000
+    assert PaperHost(line).entry().port == 3000
+    assert PaperHost(line).entry(job="solo -port=3000 dump").port != 3000
 
 
 def test_a_copied_entry_gets_a_port_of_its_own():
     host = PaperHost()
-    host.managed_job()
+    host.entry()
     host.texts["root"] += host.texts["root"].replace("backup", "copy")
     host.apply(jobs=[{"name": "backup"}, {"name": "copy"}], job="dump")
     assert len(set(host.ports().values())) == 2
@@ -178,14 +178,14 @@ def test_a_copied_entry_gets_a_port_of_its_own():
 
 def test_a_key_comes_from_the_name_and_survives_a_new_command():
     host = PaperHost()
-    assert [host.managed_job(guard="cronlock", name="né 50% {x}", job=job).key for job in "ab"] == ["né 50% {x}"] * 2
+    assert [host.entry(guard="cronlock", name="né 50% {x}", job=job).key for job in "ab"] == ["né 50% {x}"] * 2
 
 
 def test_taking_over_a_cronlock_line_keeps_its_key():
     host = PaperHost({"root": "#Ansible: backup\n0 8 * * * cronlock dump 'a b'\n"})
     key = default_key(["dump", "a b"])
-    assert [host.managed_job(guard="cronlock").key, host.managed_job(guard="cronlock", job="other").key] == [key, key]
-    assert PaperHost({"root": "* * * * * CRONLOCK_KEY=k cronlock dump\n"}).managed_job(guard="cronlock").key == "k"
+    assert [host.entry(guard="cronlock").key, host.entry(guard="cronlock", job="other").key] == [key, key]
+    assert PaperHost({"root": "* * * * * CRONLOCK_KEY=k cronlock dump\n"}).entry(guard="cronlock").key == "k"
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,7 @@ def test_taking_over_a_cronlock_line_keeps_its_key():
 )
 def test_a_cronlock_line_whose_lock_cannot_be_kept_is_refused(line, cause):
     with pytest.raises(Refusal, match=cause):
-        PaperHost({"root": f"#Ansible: backup\n0 8 * * * {line}\n"}).managed_job(guard="cronlock")
+        PaperHost({"root": f"#Ansible: backup\n0 8 * * * {line}\n"}).entry(guard="cronlock")
 
 
 def test_two_jobs_share_a_key_only_if_both_pin_it():
@@ -202,22 +202,22 @@ def test_two_jobs_share_a_key_only_if_both_pin_it():
     with pytest.raises(Refusal, match="job 'b': key 'b' is also that of job 'a'"):
         PaperHost().apply(jobs=[both[0], {"name": "b"}], job="x", guard="cronlock")
     host = PaperHost()
-    host.managed_job(guard="cronlock", user="alice")
+    host.entry(guard="cronlock", user="alice")
     with pytest.raises(Refusal, match="also that of job 'backup' in the crontab of alice"):
-        host.managed_job(guard="cronlock", user="bob")
+        host.entry(guard="cronlock", user="bob")
 
 
 def test_a_users_table_has_the_same_limit_and_a_file_that_cron_does_not_read_has_none():
     with pytest.raises(Refusal, match="would have 10001 lines"):
-        PaperHost({"root": "#\n" * 9999}).managed_job()
+        PaperHost({"root": "#\n" * 9999}).entry()
     assert PaperHost({"/srv/jobs": "#\n" * 9999}).apply(**BACKUP, cron_file="/srv/jobs", user="root").changes
 
 
 def test_a_job_in_a_table_that_is_too_long_already_can_still_be_changed():
     host = PaperHost()
-    host.managed_job()
+    host.entry()
     host.texts["root"] += "#\n" * 10_000
-    assert host.managed_job(job="other").command == "other"
+    assert host.entry(job="other").command == "other"
 
 
 def test_a_table_that_the_task_has_no_business_in_is_not_even_given_its_final_newline():

@@ -52,7 +52,7 @@ def test_an_invisible_character_is_named_where_it_costs_a_job(line, cause):
 
 def test_a_port_collision_names_both_jobs_even_across_users():
     host = PaperHost()
-    host.managed_job(port=62000)
+    host.entry(port=62000)
     host.texts["/etc/cron.d/old"] = "# old\n@daily alice solo -port=62000 report\n#@daily bob solo -port=62000 off\n"
     [problem] = problems_in(host)
     assert (problem.severity, problem.kind) == ("error", "port_collision")
@@ -79,13 +79,13 @@ def test_jobs_that_share_a_key_must_not_be_due_together(minute, expected):
 @pytest.mark.parametrize("other", ["solo -port=3000 dump", "flock -n /run/l dump", "cronlock dump"])
 def test_one_command_under_two_locks(other):
     host = PaperHost({"root": f"@daily {other}\n"})
-    host.managed_job()
+    host.entry()
     assert kinds(host) == [("warning", "two_locks")]
 
 
 def test_a_copied_fleet_entry_is_a_key_collision():
     host = PaperHost()
-    host.managed_job(guard="cronlock")
+    host.entry(guard="cronlock")
     host.texts["alice"] = host.texts["root"]
     assert kinds(host) == [("error", "key_collision")]
 
@@ -99,22 +99,22 @@ def test_a_bad_line_is_an_error_where_it_costs_us_the_file(bad):
         (CRONIE, [("warning", "bad_line")]),
     ):
         host = PaperHost({"/etc/cron.d/f": f"{bad}\n"}, *filter(None, [dialect]))
-        host.managed_job(cron_file="f", user="root")
+        host.entry(cron_file="f", user="root")
         assert kinds(host) == ([] if (bad, dialect) == ("MAILTO=", CRONIE) else expected)
 
 
 def test_a_line_that_never_fires_costs_only_itself():
     host = PaperHost({"root": "0 0 * * sat-sun x\n0 0 31 2 * y\n"})
-    host.managed_job()
+    host.entry()
     assert kinds(host) == [("warning", "bad_line")] * 2
 
 
 def test_our_entry_saved_with_crlf_is_an_error_that_the_task_repairs():
     host = PaperHost()
-    port = host.managed_job(port=63000).port
+    port = host.entry(port=63000).port
     host.texts["root"] = host.texts["root"].replace("\n", "\r\n")
     assert kinds(host) == [("error", "bad_line")]
-    assert (host.managed_job().port, kinds(host)) == (port, [])
+    assert (host.entry().port, kinds(host)) == (port, [])
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ def test_a_cron_tz_is_a_warning_where_it_fails_to_move_a_job(text, dialect, is_a
 
 def test_a_job_with_its_own_timezone_needs_no_cron_tz():
     host = PaperHost({"root": "CRON_TZ=Asia/Tokyo\n"})
-    host.managed_job(hour=9, minute=0, timezone="Asia/Tokyo")
+    host.entry(hour=9, minute=0, timezone="Asia/Tokyo")
     assert kinds(host) == []
 
 

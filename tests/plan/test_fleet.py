@@ -1,22 +1,14 @@
-"""The audit's comparisons and the warnings before a rollout."""
+"""The audit's comparisons of hosts."""
 
 import pytest
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible_collections.ops.cronlock.plugins.plugin_utils import _rollout as gaps
 from ansible_collections.ops.cronlock.plugins.plugin_utils._audit import page, report
 from ansible_collections.ops.cronlock.plugins.plugin_utils._audit.timeline import Cell, Peak, Timeline
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.lines import read_lines
-from ansible_collections.ops.cronlock.plugins.plugin_utils._fleet.rehearsal import Wanted
 
 from support.answers import LINE, MAILER, NOW, RAN, answer, audit_of
 
 
 def findings(**results):
-    return [(problem.severity, problem.kind, problem.hosts) for problem in audit_of(**results).problems]
-
-
-def gaps_in(wanted, **results):
-    return gaps.find_gaps(wanted, read_lines(results), ArgumentSpecValidator)
+    return [(problem.severity, problem.kind, list(problem.hosts)) for problem in audit_of(**results).problems]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +103,7 @@ def test_a_fleet_job_gathers_its_copies_by_name_key_and_command():
 
 def test_in_a_tie_both_sides_are_named():
     [problem] = audit_of(a=answer(MAILER), b=answer({**MAILER, "key": "other"})).problems
-    assert problem.hosts == ["a", "b"]
+    assert problem.hosts == ("a", "b")
     assert problem.message == "fleet job 'mailer' differs in key, so each key runs it once: 'mailer' on a; 'other' on b"
 
 
@@ -142,55 +134,3 @@ def test_a_host_that_was_not_verified_is_not_clean():
     unverified = answer()
     del unverified["problems"]
     assert findings(a=answer(), b=unverified) == [("warning", "unverified", ["b"])]
-
-
-LISTED = {"name": "mailer", "job": "mail", "guard": "cronlock", "minute": 0, "hour": 8}
-
-
-@pytest.mark.parametrize(
-    ("listed", "answered", "warning"),
-    [
-        ([], answer(LINE), "will stay unguarded on b"),
-        ([LISTED | {"guard": "solo"}], answer(LINE), "will stay unguarded on b"),
-        ([LISTED | {"state": "absent"}], answer({**LINE, "name": "mailer", "line": 2}), "runs unguarded on b until"),
-        ([LISTED], answer(LINE), "runs unguarded on b until the rollout gets there"),
-        ([LISTED], answer({**LINE, "schedule": "00 08 * * *"}), "runs unguarded on b until"),
-        ([LISTED], answer(LINE, {**LINE, "line": 2}), "runs unguarded on b until"),
-        ([LISTED], answer({**LINE, "schedule": "0 9 * * *"}), "unguarded twin on b"),
-        ([LISTED | {"hour": 25}], answer(LINE), "on b, where the role will refuse cronlock_jobs: job 'mailer'"),
-        ([LISTED], {"msg": "no route"}, "on b, which did not answer"),
-        ([], {"msg": "no route"}, "on b, which did not answer"),
-        ([LISTED], answer(MAILER), None),
-        ([], answer({**LINE, "command": "other"}), None),
-    ],
-)
-def test_a_rollout_says_where_a_fleet_job_stays_unguarded(listed, answered, warning):
-    wanted = {"a": Wanted([LISTED]), "b": Wanted(listed)}
-    found = gaps_in(wanted, a=answer(), b=answered)
-    assert [warning in text and "'mailer'" in text for text in found] == ([True] if warning else [])
-
-
-def test_a_rollout_knows_a_fleet_job_whose_guard_and_hour_are_defaults():
-    listed = {"name": "mailer", "job": "mail", "minute": 0}
-    wanted = {"b": Wanted([listed], defaults={"guard": "cronlock", "hour": 8, "catch_up": "1h", "lock_group": "db"})}
-    [gap] = gaps_in(wanted, b=answer(LINE))
-    assert "runs unguarded on b until" in gap
-
-
-def test_a_host_that_the_rollout_leaves_out_is_named_but_not_accused():
-    wanted = {"a": Wanted([LISTED]), "b": Wanted([LISTED]), "unrelated": Wanted([])}
-    assert gaps_in(wanted, a=answer()) == []
-    assert gaps.hosts_left_out(wanted, read_lines({"a": answer()})) == ["b"]
-
-
-def test_a_line_that_matches_only_with_its_password_hidden_is_in_doubt():
-    wanted = {"b": Wanted([LISTED | {"job": "PGPASSWORD=new mail"}])}
-    answered = answer({**LINE, "command": "PGPASSWORD=******** mail"})
-    [gap] = gaps_in(wanted, b=answered)
-    assert "may keep an unguarded twin" in gap
-
-
-def test_a_second_identical_line_is_in_doubt_if_a_variable_may_stand_before_it():
-    answered = answer(LINE, {**LINE, "line": 3})
-    first, second = gaps_in({"b": Wanted([LISTED])}, b=answered)
-    assert "runs unguarded on b until" in first and "may keep an unguarded twin" in second

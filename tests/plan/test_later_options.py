@@ -89,17 +89,17 @@ def test_doubtful_input_draws_a_warning():
 
 @pytest.mark.parametrize("option", [{"catch_up": "1h"}, {"timezone": "UTC"}, {"retries": 1}, {"lock_group": "db"}])
 def test_an_automatic_timeout_stays_automatic_for_a_job_that_may_start_late(option):
-    assert PaperHost().managed_job(minute="*/5", timeout="auto", **option).timeout == "auto"
+    assert PaperHost().entry(minute="*/5", timeout="auto", **option).timeout == "auto"
 
 
 def test_a_job_that_reruns_has_a_short_lease_unless_it_asks_for_another():
     options = {**BILLING, "guard": "cronlock", "catch_up": "6h", "rerun_if_lost": True}
-    assert (PaperHost().managed_job(**options).lease, PaperHost().managed_job(**options, lease="5m").lease) == (60, 300)
+    assert (PaperHost().entry(**options).lease, PaperHost().entry(**options, lease="5m").lease) == (60, 300)
 
 
 def test_busybox_never_reads_a_gated_schedule():
     host = PaperHost(dialect=BUSYBOX)
-    assert host.managed_job(schedule="0 0 1 * 7", timezone="UTC").schedule == "0 0 1 * 7"
+    assert host.entry(schedule="0 0 1 * 7", timezone="UTC").schedule == "0 0 1 * 7"
     assert problems_in(host) == []
 
 
@@ -134,10 +134,8 @@ def test_defaults_give_way_where_they_cannot_apply():
 
 def test_a_group_keeps_one_port_across_users_tables_and_tasks():
     host = PaperHost()
-    dump = host.managed_job(**member("dump"))
-    vacuum = host.managed_job(
-        **member("vacuum", user="alice", cron_file="db", job_set="other", port_range="63000-63001")
-    )
+    dump = host.entry(**member("dump"))
+    vacuum = host.entry(**member("vacuum", user="alice", cron_file="db", job_set="other", port_range="63000-63001"))
     host.apply(name="dump", state="absent")
     plan = host.apply(**member("vacuum", user="alice", cron_file="db", job_set="other", minute="5"))
     assert dump.group_port == vacuum.group_port == plan.rows[0].managed_job.group_port
@@ -146,17 +144,17 @@ def test_a_group_keeps_one_port_across_users_tables_and_tasks():
 
 def test_a_groups_port_is_never_a_jobs_or_a_busy_one():
     host = PaperHost(busy=[62000])
-    dump = host.managed_job(**member("dump", port_range="62000-62002"))
+    dump = host.entry(**member("dump", port_range="62000-62002"))
     assert {dump.port, dump.group_port} == {62001, 62002}
     with pytest.raises(Refusal, match="is full"):
-        host.managed_job(port_range="62000-62002")
+        host.entry(port_range="62000-62002")
     with pytest.raises(Refusal, match=f"port {dump.group_port} is taken by lock_group 'db'"):
-        host.managed_job(port=dump.group_port)
+        host.entry(port=dump.group_port)
 
 
 def test_verification_names_a_line_that_has_a_groups_port():
     host = PaperHost()
-    port = host.managed_job(**member("dump")).group_port
+    port = host.entry(**member("dump")).group_port
     host.texts["bob"] = f"@daily solo -port={port} report\n"
     [problem] = problems_in(host)
     assert problem.kind == "port_collision" and "by lock_group 'db' and by" in problem.message
@@ -165,7 +163,7 @@ def test_verification_names_a_line_that_has_a_groups_port():
 
 def test_a_change_of_group_or_gate_leaves_the_jobs_own_lock_alone():
     host = PaperHost()
-    port = host.managed_job(**member("dump")).port
+    port = host.entry(**member("dump")).port
     plan = host.apply(**member("dump", lock_group="disk", catch_up="1h"))
     assert (plan.relocked, plan.rows[0].managed_job.port) == ([], port)
 

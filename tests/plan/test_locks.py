@@ -17,22 +17,22 @@ def test_a_new_port_is_left_for_the_task_to_try_and_a_kept_one_is_not():
 
 def test_a_pinned_port_may_be_busy_with_the_jobs_own_run():
     host = PaperHost()
-    host.managed_job(port=3000)
-    assert PaperHost(host.texts, busy=[3000]).managed_job(port=3000).port == 3000
-    assert PaperHost(busy=[3000], runs={("root", "backup"): 3000}).managed_job(port=3000).port == 3000
+    host.entry(port=3000)
+    assert PaperHost(host.texts, busy=[3000]).entry(port=3000).port == 3000
+    assert PaperHost(busy=[3000], runs={("root", "backup"): 3000}).entry(port=3000).port == 3000
 
 
 def test_a_job_added_again_does_not_take_back_a_port_that_is_now_anothers():
     host = PaperHost({"alice": "@daily solo -port=50000 x\n"}, runs={("root", "backup"): 50000})
-    assert host.managed_job(port_range="62000-62000").port == 62000
+    assert host.entry(port_range="62000-62000").port == 62000
 
 
 def test_1024_is_the_lowest_port_for_a_user_and_the_lowest_that_is_assigned():
-    assert PaperHost().managed_job(user="alice", port=1024).port == 1024
-    assert PaperHost().managed_job(port_range="1000-1024").port == 1024
-    assert PaperHost().managed_job(port=1023).port == 1023
+    assert PaperHost().entry(user="alice", port=1024).port == 1024
+    assert PaperHost().entry(port_range="1000-1024").port == 1024
+    assert PaperHost().entry(port=1023).port == 1023
     with pytest.raises(Refusal, match="port 1023 is for root alone"):
-        PaperHost().managed_job(user="alice", port=1023)
+        PaperHost().entry(user="alice", port=1023)
 
 
 def test_a_job_that_moves_to_a_user_who_cannot_bind_its_port_gets_another():
@@ -45,26 +45,26 @@ def test_a_job_that_moves_to_a_user_who_cannot_bind_its_port_gets_another():
 def test_the_port_of_a_guard_inside_the_command_is_not_given_out():
     inner = "solo -port=62000 dump"
     with pytest.raises(Refusal, match="port 62000 is taken by a guard inside the command of job 'backup'"):
-        PaperHost().managed_job(job=inner, port=62000)
+        PaperHost().entry(job=inner, port=62000)
     with pytest.raises(Refusal, match="is full"):
-        PaperHost().managed_job(job=inner, port_range="62000-62000")
+        PaperHost().entry(job=inner, port_range="62000-62000")
 
 
 def test_a_job_cannot_pin_the_key_of_a_guard_inside_its_own_command():
     with pytest.raises(Refusal, match="key 'k' is also that of a guard inside the command"):
-        PaperHost().managed_job(guard="cronlock", key="k", job="CRONLOCK_KEY=k cronlock dump")
+        PaperHost().entry(guard="cronlock", key="k", job="CRONLOCK_KEY=k cronlock dump")
 
 
 def test_a_pinned_key_is_not_shared_with_a_job_that_did_not_pin_it():
     host = PaperHost()
-    host.managed_job(guard="cronlock")
+    host.entry(guard="cronlock")
     with pytest.raises(Refusal, match="job 'other': key 'backup' is also that of job 'backup'"):
-        host.managed_job(name="other", guard="cronlock", key="backup")
+        host.entry(name="other", guard="cronlock", key="backup")
 
 
 def test_a_pinned_key_may_be_shared_with_a_hand_written_line():
     host = PaperHost({"alice": "@daily CRONLOCK_KEY=k cronlock x\n"})
-    assert host.managed_job(guard="cronlock", key="k").key == "k"
+    assert host.entry(guard="cronlock", key="k").key == "k"
 
 
 def test_a_clash_is_reported_against_the_new_job_wherever_it_is_listed():
@@ -84,7 +84,7 @@ def test_the_order_of_a_list_does_not_decide_its_ports():
 
 def test_a_key_that_is_no_longer_pinned_goes_back_to_the_name():
     host = PaperHost()
-    host.managed_job(guard="cronlock", key="k")
+    host.entry(guard="cronlock", key="k")
     plan = host.apply(**BACKUP, guard="cronlock")
     assert [(row.managed_job.key, job.key) for row, job in plan.relocked] == [("k", "backup")]
 
@@ -108,4 +108,4 @@ def test_an_inherited_port_concerns_no_other_host():
 
 def test_of_two_lines_the_one_with_a_lock_passes_it_on():
     host = PaperHost({"root": "* * * * * dump\n* * * * * solo -port=3000 dump\n"})
-    assert host.managed_job().port == 3000
+    assert host.entry().port == 3000

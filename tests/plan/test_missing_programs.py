@@ -163,7 +163,7 @@ def test_the_tables_variables_count(above, command, words):
 )
 def test_a_managed_job_is_followed_inside_its_guard(options, words):
     host = PaperHost()
-    host.managed_job(**options)
+    host.entry(**options)
     assert words in said_of(host) and bool(said_of(host)) == bool(words)
 
 
@@ -220,8 +220,8 @@ def test_a_disk_that_never_answers_is_reported_and_does_not_hang_verification(mo
         return DISK.kind_of(path)
 
     monkeypatch.setattr(programs, "_kind_of", kind_of)
-    monkeypatch.setattr(programs.mounts, "PATIENCE", 0.2)
+    monkeypatch.setattr(programs, "PATIENCE", 0.2)
     rows = PaperHost({"root": "@daily /srv/gone\n@daily /nfs/run\n"}).table("root").rows
     found = programs.search_for_programs(rows, SimpleNamespace(dialect=BUSYBOX))
     mounted_again.set()
-    assert list(found.failures) == rows[:1] and "line 2" in found.unfinished.reason
+    assert list(found.failures) == rows[:1] and "line 2" in found.unfinished.cause

@@ -27,7 +27,7 @@ def test_a_command_on_several_hosts_is_a_candidate_whatever_its_schedule_or_loca
         {**OWN, "packaged": None},
         {**OWN, "schedule": "@reboot"},
         {**OWN, "enabled": False},
-        {**MAILER, "packaged": False},
+        {**MAILER, "packaged": False, "adoption": None},
     ],
 )
 def test_what_is_not_for_a_fleet_job_is_no_candidate(line):

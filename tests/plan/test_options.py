@@ -96,7 +96,7 @@ def test_a_bad_list_is_refused(options, message):
 def test_input_as_typed_means_what_clean_input_does(typed, clean):
     assert PaperHost().apply(jobs=[{"name": "backup", "job": "dump", **typed}]).rows[
         0
-    ].managed_job == PaperHost().managed_job(**clean)
+    ].managed_job == PaperHost().entry(**clean)
 
 
 def test_an_hour_without_a_minute_is_warned_of():
@@ -131,15 +131,15 @@ def test_the_tasks_options_are_defaults_that_give_way():
     ],
 )
 def test_timeout_and_lease_follow_the_schedule(schedule, timeout, lease):
-    assert PaperHost().managed_job(schedule=schedule, timeout="auto").timeout == timeout
+    assert PaperHost().entry(schedule=schedule, timeout="auto").timeout == timeout
     # A fleet job may start late, so its guard always works the timeout out.
-    entry = PaperHost().managed_job(schedule=schedule, timeout="auto", guard="cronlock")
+    entry = PaperHost().entry(schedule=schedule, timeout="auto", guard="cronlock")
     assert (entry.timeout, entry.lease) == ("auto", lease)
 
 
 def test_h_differs_between_hosts_for_solo_and_never_for_cronlock():
     def schedules(**options):
-        return {PaperHost(name=f"web{number}").managed_job(**options).schedule for number in range(200)}
+        return {PaperHost(name=f"web{number}").entry(**options).schedule for number in range(200)}
 
     assert len(schedules(schedule="H H * * *", guard="cronlock")) == 1
     assert schedules(schedule="H/15 * * * *") == {f"{first}-59/15 * * * *" for first in range(15)}
@@ -172,15 +172,15 @@ def test_hashes_are_the_same_in_every_release():
 )
 def test_what_busybox_would_get_wrong_is_refused(options):
     with pytest.raises(Refusal, match="busybox crond"):
-        PaperHost(dialect=BUSYBOX).managed_job(**options)
+        PaperHost(dialect=BUSYBOX).entry(**options)
 
 
 def test_cronie_has_its_own_limits_and_zones():
     host = PaperHost({"/etc/cron.d/app.cron": "CRON_TZ=Asia/Tokyo\n"}, CRONIE)
-    assert host.managed_job(job="x" * 2000, cron_file="app.cron", user="root", guard="cronlock").zone == "Asia/Tokyo"
-    assert PaperHost({"root": "CRON_TZ=Asia/Tokyo\n"}).managed_job(guard="cronlock").zone == ""
+    assert host.entry(job="x" * 2000, cron_file="app.cron", user="root", guard="cronlock").zone == "Asia/Tokyo"
+    assert PaperHost({"root": "CRON_TZ=Asia/Tokyo\n"}).entry(guard="cronlock").zone == ""
     with pytest.raises(Refusal, match="rpmnew"):
-        host.managed_job(cron_file="app.rpmnew", user="root")
+        host.entry(cron_file="app.rpmnew", user="root")
 
 
 def test_mailto_in_job_env_is_said_to_do_nothing():

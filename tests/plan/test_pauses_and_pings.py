@@ -4,11 +4,11 @@ import pytest
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.dialect import DEBIAN
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.entry import (
     clean_reason,
-    describe_pauses,
     new_pause,
 )
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.table import Table
 from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Refusal
+from ansible_collections.ops.cronlock.plugins.module_utils._model.status import describe_pauses
 from ansible_collections.ops.cronlock.plugins.module_utils._plan.apply.values import read_ping
 from hypothesis import given
 from hypothesis import strategies as st

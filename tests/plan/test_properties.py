@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+from ansible_collections.ops.cronlock.plugins.module_utils._crontab import entry
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.dialect import BUSYBOX, CRONIE, DEBIAN
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.variables import redacted_table
 from ansible_collections.ops.cronlock.plugins.module_utils._model import history, keys, ticks
@@ -97,9 +98,9 @@ def test_every_field_of_a_job_is_an_option_or_has_its_own_place_in_an_entry():
 
 @given(dialects, jobs())
 def test_parsing_undoes_rendering(dialect, job):
-    written = entries.render(job)
+    written = entry.render(job)
     assume(dialect is not BUSYBOX or "#" not in written)
-    assert entries.parse(dialect.received(written), fields_of(job), "root") == job
+    assert entry.parse(dialect.received(written), fields_of(job), "root") == job
 
 
 @given(tables, texts, st.sampled_from(["root", "/etc/cron.d/f"]))
@@ -208,7 +209,7 @@ def test_ticks_agree_with_cronsim(text, now, zone_name):
 )
 def test_any_schedule_is_refused_or_fires(text):
     try:
-        schedule = PaperHost().managed_job(schedule=text).schedule
+        schedule = PaperHost().entry(schedule=text).schedule
     except Refusal:
         return
     assert re.fullmatch(r"[0-9a-z*/,@ -]+", schedule)

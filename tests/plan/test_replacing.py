@@ -109,7 +109,7 @@ def test_a_list_that_contradicts_itself_is_refused(other, message):
 
 def test_the_replaced_job_may_be_listed_as_absent():
     host = PaperHost()
-    port = host.managed_job(name="dump", minute=5).port
+    port = host.entry(name="dump", minute=5).port
     host.apply(jobs=[{"name": "dump", "state": "absent"}, BACKUP | {"replaces": "dump"}], exclusive=True)
     assert host.ports() == {"backup": port}
 

@@ -35,6 +35,11 @@ MAILER = {
     "lock_group": "",
     "release_on_exit": False,
     "chdir": "",
+    "job_set": "default",
+    "own_timezone": "",
+    "output": "",
+    "ping": "",
+    "last_success": None,
     "variables": {},
     "running": False,
     "stuck": False,
@@ -53,6 +58,7 @@ RAN = {
     "duration": 3.2,
     "host": "web1",
     "count": 1,
+    "attempts": 1,
     "note": "",
 }
 FAILED = {**RAN, "outcome": "timed_out", "exit_code": 202}

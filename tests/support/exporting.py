@@ -5,10 +5,10 @@ import json
 
 import yaml
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.table import Change
-from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Failure
+from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Problem
+from ansible_collections.ops.cronlock.plugins.module_utils._operations.adopt import HostPlan
 from ansible_collections.ops.cronlock.plugins.module_utils._operations.export import export_result
 from ansible_collections.ops.cronlock.plugins.module_utils._plan.adopt.export import ExportFacts
-from ansible_collections.ops.cronlock.plugins.module_utils._tasks.adopt_host import HostPlan
 from ansible_collections.ops.cronlock.plugins.plugin_utils._export.folder import text_of
 from ansible_collections.ops.cronlock.plugins.plugin_utils._export.jobs import read_host
 from ansible_collections.ops.cronlock.plugins.plugin_utils._export.layout import Inventory, files_for
@@ -35,7 +35,7 @@ def answer_of(host, owned=()):
     adoption = HostPlan()
     for table in tables:
         if table.path in ("/etc/crontab", *owned):
-            adoption.skipped_tables[table] = Failure("it is the system's")
+            adoption.skipped_tables[table] = Problem("it is the system's")
             continue
         planned = adopt(twin, table.owner or table.path)
         adoption.tables.append(Change(table, planned.table))

@@ -71,6 +71,7 @@ class KeyStatus(Record):
             raise ValueError(known["state"])
         known["holder"] = Holder.from_dict(known["holder"]) if known["holder"] else None
         known["vanished"] = vanished_run(**known["vanished"]) if known["vanished"] else None
+        known["skips"] = int(known["skips"])
         known["held_until"] = known["held_until"] or None
         known["last_tick"] = known["last_tick"] or None
         return cls(**known)

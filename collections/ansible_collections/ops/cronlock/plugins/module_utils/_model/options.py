@@ -22,7 +22,9 @@ HIGHEST_PORT = 65535
 DEFAULT_PORT_RANGE = "62000-64999"
 
 DASHES = {SOLO: "-", CRONLOCK: "--"}
-OTHER_PORT_FLAG = "lock"  # It means what -port does, and makes an unknown flag an error.
+# It means what -port does, but the original solo refuses it. A gated entry has it, as the original would run that
+# at each of its many launches, if another playbook put the original back.
+OTHER_PORT_FLAG = "lock"
 
 
 class BadValue(Exception):
@@ -306,7 +308,8 @@ def flags_of(job: Job) -> dict[str, str | None]:
         is_default = value == getattr(Job, option.name)
         if is_default or not option.applies_to(job.guard):
             continue
-        flags[option.flag] = None if isinstance(option.kind, Switch) else option.kind.to_flag(value)
+        flag = OTHER_PORT_FLAG if option.name == "port" and job.is_gated else option.flag
+        flags[flag] = None if isinstance(option.kind, Switch) else option.kind.to_flag(value)
     if not job.follows_ticks:
         flags.pop("schedule", None)
     return flags

@@ -10,6 +10,34 @@ from ...module_utils._model.problems import Problem
 from ...module_utils._model.status import JobStatus
 from .._registered import Json, registered_results, why_unanswered
 
+
+@dataclass(frozen=True)
+class ClockOffset:
+    """How many seconds a host's clock is ahead of the controller's. A slow connection widens the range."""
+
+    least: float
+    most: float
+
+
+@dataclass(frozen=True, eq=False)
+class Host:
+    name: str  # As the inventory names it.
+    cron: str
+    clock_offset: ClockOffset | None
+    guarded: Sequence[JobStatus]
+    unguarded: Sequence[JobStatus]
+    problems: Sequence[Problem] | None  # None if it was not asked to verify its crontabs.
+    as_returned: Json
+
+    @property
+    def jobs(self) -> list[JobStatus]:
+        return [*self.guarded, *self.unguarded]
+
+    @property
+    def jobs_worst_first(self) -> list[JobStatus]:
+        return sorted(self.jobs, key=lambda job: job.state.rank)
+
+
 # By the host's name in the inventory. A failure says why the host did not answer.
 Answers = Mapping[str, Host | Problem]
 
@@ -37,30 +65,3 @@ def _answer(host: str, result: Json) -> Host:
 
 def _problem(problem: Json) -> Problem:
     return Problem(problem["message"], kind=problem["kind"], severity=problem["severity"])
-
-
-@dataclass(frozen=True)
-class ClockOffset:
-    """How many seconds a host's clock is ahead of the controller's. A slow connection widens the range."""
-
-    least: float
-    most: float
-
-
-@dataclass(frozen=True, eq=False)
-class Host:
-    name: str  # As the inventory names it.
-    cron: str
-    clock_offset: ClockOffset | None
-    guarded: Sequence[JobStatus]
-    unguarded: Sequence[JobStatus]
-    problems: Sequence[Problem] | None  # None if it was not asked to verify its crontabs.
-    as_returned: Json
-
-    @property
-    def jobs(self) -> list[JobStatus]:
-        return [*self.guarded, *self.unguarded]
-
-    @property
-    def jobs_worst_first(self) -> list[JobStatus]:
-        return sorted(self.jobs, key=lambda job: job.state.rank)

@@ -99,7 +99,8 @@ def dispatcher_of(row: Row, reader: ScriptReader) -> str | None:
     folder = _path_of(row.managed_job.chdir if row.managed_job else "", home, variables)
     texts = [("", row.command, folder, 0)]
     seen: set[str] = set()
-    for source, text, folder, depth in texts:
+    while texts:
+        source, text, folder, depth = texts.pop(0)
         call = _DISPATCHERS.search(text)
         if call:
             return f"{shown(call[0])} in {shown(source)}" if source else shown(call[0])
