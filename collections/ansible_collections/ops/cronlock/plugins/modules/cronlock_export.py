@@ -22,7 +22,9 @@ attributes:
     support: full
 options:
   registered:
-    description: The name of the variable in which each host registered M(ops.cronlock.cronlock_host).
+    description:
+      - The name of the variable in which each host registered M(ops.cronlock.cronlock_host) with
+        O(ops.cronlock.cronlock_host#module:step=export).
     type: str
     required: true
   dest:
@@ -33,7 +35,8 @@ options:
 
 EXAMPLES = r"""
 - name: Turn each host's lines into jobs
-  ops.cronlock.cron_guarded_export_info:
+  ops.cronlock.cronlock_host:
+    step: export
   register: lines
   ignore_unreachable: true
 

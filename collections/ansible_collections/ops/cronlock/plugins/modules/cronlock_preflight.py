@@ -16,16 +16,22 @@ extends_documentation_fragment:
 options:
   registered:
     description:
-      - The name of the variable in which each host registered M(ops.cronlock.cronlock_host) or
-        M(ops.cronlock.cron_guarded_info).
+      - The name of the variable in which each host registered M(ops.cronlock.cronlock_host) with
+        O(ops.cronlock.cronlock_host#module:step=preview).
     type: str
     required: true
 """
 
 EXAMPLES = r"""
+- name: Plan the role on each host, and change nothing
+  ops.cronlock.cronlock_host:
+    step: preview
+  register: preview
+  ignore_unreachable: true
+
 - name: Say where a fleet job would stay unguarded
   ops.cronlock.cronlock_preflight:
-    registered: cron
+    registered: preview
   run_once: true
 """
 

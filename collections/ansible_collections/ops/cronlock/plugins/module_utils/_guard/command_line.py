@@ -95,11 +95,8 @@ class CommandLine:
         switches = settings
         secrets: Collection[str] = ()
         if guard == CRONLOCK:
-            from .._store.settings import (
-                DEFAULTS,  # solo has no other.
-                SECRETS,  # solo has no other.
-                SWITCHES,  # solo has no other.
-            )
+            # Imported here, so that solo, which has no config file, starts without it.
+            from .._store.settings import DEFAULTS, SECRETS, SWITCHES
 
             settings, switches, secrets = DEFAULTS, SWITCHES, SECRETS
         others = {}

@@ -42,7 +42,7 @@ class ExportedHost:
 
 
 def read_host(name: str, result: Mapping[str, Any]) -> ExportedHost:
-    """From what cron_guarded_export_info returned."""
+    """Read what cronlock_host returned for `step: export`."""
     return ExportedHost(
         name,
         lines=[
