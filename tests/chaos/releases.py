@@ -8,21 +8,33 @@ from ansible_collections.ops.cronlock.plugins.plugin_utils._runtime import RUNTI
 
 from support.modules import MODULE_ENV, module_command, module_input, runtime_in
 
-# A file of the guards, a piece of it, and what replaces that piece.
+# A file of the runtime, a piece of it, and what replaces that piece.
 BREAKAGES = {
-    "ignores_holder": ("redis/lua/acquiring.py", "then\n  return skip()", "then\n  return grant()"),
-    "ignores_port": ("port/lock.py", "lock.bind((address, port))", "lock.bind((address, 0))"),
-    "forgets_ticks": ("redis/lua/acquiring.py", "is_claimed(request.tick) and not is_rerun", "false"),
-    "lowers_fence": ("launch.py", 'b"%d" % granted.fence', 'b"%d" % -granted.fence'),
-    "never_releases": ("redis/lock.py", "self._lease.release(outcome, exit_code, attempts)", "pass"),
-    "ignores_group": ("launch.py", "if self._context.group_lock is None:", "if True:"),
-    "retries_too_often": ("launch.py", "self._attempts > self._job.retries", "self._attempts > 2 * self._job.retries"),
-    "solo_never_catches_up": ("due.py", "if may_catch_up or (", 'if (may_catch_up and job.guard != "solo") or ('),
+    "ignores_holder": ("_guard/redis/lua/acquiring.py", "then\n  return skip()", "then\n  return grant()"),
+    "ignores_port": ("_store/ports.py", "lock.bind((address, port))", "lock.bind((address, 0))"),
+    "forgets_ticks": ("_guard/redis/lua/acquiring.py", "is_claimed(request.tick) and not is_rerun", "false"),
+    "lowers_fence": ("_guard/launch.py", 'b"%d" % granted.fence', 'b"%d" % -granted.fence'),
+    "never_releases": ("_guard/redis/lock.py", "self._lease.release(outcome, exit_code, attempts)", "pass"),
+    "ignores_group": ("_guard/launch.py", "if self._context.group_lock is None:", "if True:"),
+    "retries_too_often": (
+        "_guard/launch.py",
+        "self._attempts > self._job.retries",
+        "self._attempts > 2 * self._job.retries",
+    ),
+    "solo_never_catches_up": (
+        "_guard/due.py",
+        "if may_catch_up or (",
+        'if (may_catch_up and job.guard != "solo") or (',
+    ),
     # The rest do no harm until a fault comes.
-    "outlives_lease": ("redis/lease.py", "if not self._settings.stops_on_loss:", "if True:"),
-    "outlives_guard": ("process/watchdog.py", "self._begin_stop(GUARD_DIED)", "self._tripwire.disarm(); os._exit(0)"),
-    "cronlock_needs_no_proof": ("due.py", "is_late=True", 'is_late=job.guard == "solo"'),
-    "stretches_lease": ("redis/messages.py", "int(settings.lease * 1000)", "int(settings.lease * 4000)"),
+    "outlives_lease": ("_guard/redis/lease.py", "if not self._settings.stops_on_loss:", "if True:"),
+    "outlives_guard": (
+        "_guard/process/watchdog.py",
+        "self._begin_stop(GUARD_DIED)",
+        "self._tripwire.disarm(); os._exit(0)",
+    ),
+    "cronlock_needs_no_proof": ("_guard/due.py", "is_late=True", 'is_late=job.guard == "solo"'),
+    "stretches_lease": ("_guard/redis/messages.py", "int(settings.lease * 1000)", "int(settings.lease * 4000)"),
 }
 
 
@@ -32,7 +44,7 @@ class Releases:
         self.latest = 0
         shutil.copytree(RUNTIME_FOLDER, self._folder / "0", ignore=shutil.ignore_patterns("__pycache__"))
         for name, piece, replacement in (BREAKAGES[kind] for kind in breakages):
-            path = self._guard_file(0, name)
+            path = self._folder / "0" / name
             if piece not in path.read_text():
                 raise LookupError(f"cannot break {name}, which no longer has {piece!r}")
             path.write_text(path.read_text().replace(piece, replacement))
@@ -41,7 +53,7 @@ class Releases:
         """Any change to the source makes the installer write a new folder and swap the launchers."""
         number = next(self._numbers)
         shutil.copytree(self._folder / "0", self._folder / str(number))
-        with self._guard_file(number, "main.py").open("a") as file:
+        with (self._folder / str(number) / "_guard/main.py").open("a") as file:
             file.write(f"# Release {number}\n")
         self.latest = number
 
@@ -49,6 +61,3 @@ class Releases:
         stdin = module_input({**options, "runtime": runtime_in(self._folder / str(self.latest))})
         done = host.run(module_command(module), input=stdin, env=MODULE_ENV, check=False)
         return json.loads(done.stdout) if done.stdout else {"failed": True, "msg": done.stderr}
-
-    def _guard_file(self, number, name):
-        return self._folder / str(number) / "_guard" / name
