@@ -88,11 +88,6 @@ def test_running_and_waiting_jobs_are_recognised_not_doubled_and_can_be_stopped(
     assert not any(job["running"] for job in found.values())
 
 
-@pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="cron_guarded leaves the cronctl of 1.1.1 in place, which cannot read an entry that begins with exec",
-)
 def test_cronctl_still_controls_a_job_that_cron_guarded_alone_has_applied(host, old, modules):
     old.cronlock_guards()
     modules.cron_guarded(name="report", job="true")
