@@ -5,6 +5,8 @@ from ansible_collections.ops.cronlock.plugins.module_utils._crontab.entry import
 from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
 from ansible_collections.ops.cronlock.plugins.module_utils._model.options import is_on, job_of, split_flags, usage_of
 
+from support.planning import PaperHost
+
 ENTRY = "exec /usr/local/bin/solo -port=3000 -name=backup -set=default -silent $SHELL -c 'dump'"
 
 
@@ -12,6 +14,21 @@ def test_an_entry_is_read_and_written_back():
     job = parse(ENTRY, "@daily", "root")
     assert (job.name, job.port, job.command) == ("backup", 3000, "dump")
     assert render(job) == ENTRY
+
+
+@pytest.mark.parametrize(
+    ("options", "flag"),
+    [
+        ({}, "-port"),
+        ({"timeout": "1h", "retries": 2, "lock_group": "db"}, "-port"),
+        ({"timezone": "Asia/Tokyo"}, "-lock"),
+        ({"catch_up": "1h"}, "-lock"),
+    ],
+)
+def test_only_a_gated_entry_lacks_the_flag_that_the_original_solo_needs(options, flag):
+    """Cron launches a gated entry more often than it is due. The original would run it each time, so it must refuse."""
+    job = PaperHost().entry(schedule="0 3 * * *", port=3000, **options)
+    assert [word for word in render(job).split() if word.startswith(("-port=", "-lock="))] == [f"{flag}=3000"]
 
 
 @pytest.mark.parametrize(
