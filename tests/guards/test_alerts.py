@@ -19,7 +19,8 @@ from ansible_collections.ops.cronlock.plugins.module_utils._store import metrics
 from ansible_collections.ops.cronlock.plugins.module_utils._store.record_files import JournalFile
 
 from lab.waiting import wait_for
-from support.guards import clock_at, free_port, install_guards
+from support.guards import free_port, install_guards
+from support.release import clock_at
 
 HOUR = 3600
 DAY = 24 * HOUR

@@ -10,7 +10,8 @@ from ansible_collections.ops.cronlock.plugins.module_utils._model.journal import
 from ansible_collections.ops.cronlock.plugins.module_utils._store.record_files import JournalFile
 
 from lab.waiting import wait_for
-from support.guards import Guard, children_of, clock_at, free_port, local_history, vanish, wait_until_gone
+from support.guards import Guard, children_of, free_port, local_history, vanish, wait_until_gone
+from support.release import clock_at
 from support.times import NOON
 
 pytestmark = pytest.mark.faketime

@@ -12,7 +12,8 @@ import pytest
 
 from lab.redis_servers import RedisServer
 from lab.waiting import wait_for
-from support.guards import children_of, clock_at, helper, install_guards, paused, vanish, wait_until_gone
+from support.guards import children_of, helper, install_guards, paused, vanish, wait_until_gone
+from support.release import clock_at
 
 pytestmark = pytest.mark.redis
 HOUR = 3600

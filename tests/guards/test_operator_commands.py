@@ -6,7 +6,8 @@ import time
 import pytest
 
 from lab.redis_servers import RedisServer
-from support.guards import clock_at, free_port
+from support.guards import free_port
+from support.release import clock_at
 
 pytestmark = pytest.mark.redis
 YEARLY = "--schedule=0 0 1 1 *"

@@ -11,7 +11,8 @@ from ansible_collections.ops.cronlock.plugins.module_utils._store.processes impo
 from ansible_collections.ops.cronlock.plugins.module_utils._store.record_files import JournalFile
 
 from lab.waiting import wait_for
-from support.guards import Run, clock_at, free_port, helper, is_alive, local_history
+from support.guards import Run, free_port, helper, is_alive, local_history
+from support.release import clock_at
 from support.times import NOON, epoch
 
 pytestmark = pytest.mark.faketime

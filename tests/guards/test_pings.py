@@ -12,8 +12,9 @@ from ansible_collections.ops.cronlock.plugins.module_utils._store.record_files i
 
 from lab.redis_servers.certificates import Certificates
 from lab.waiting import wait_for
-from support.guards import clock_at, free_port
+from support.guards import free_port
 from support.monitor import Monitor, requests_in
+from support.release import clock_at
 
 PING = ("-name=a", "-ping")
 

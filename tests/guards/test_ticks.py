@@ -6,7 +6,8 @@ import threading
 import pytest
 from ansible_collections.ops.cronlock.plugins.module_utils._store.zones import is_known_zone
 
-from support.guards import clock_at, local_history
+from support.guards import local_history
+from support.release import clock_at
 from support.times import NOON, epoch
 
 pytestmark = [pytest.mark.redis, pytest.mark.faketime]

@@ -3,7 +3,7 @@
 import pytest
 
 from lab.waiting import wait_for
-from support.guards import clock_at
+from support.release import clock_at
 from support.times import NOON
 
 pytestmark = [pytest.mark.hosts, pytest.mark.faketime]

@@ -6,7 +6,6 @@ import os
 import signal
 import socket
 import subprocess
-import time
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -53,17 +52,6 @@ def _own_ports():
 def free_port():
     """Below the ephemeral range, where another test's connection cannot take it."""
     return next(filter(is_bindable, _own_ports()))
-
-
-def clock_at(epoch):
-    """Variables that set a process's wall clock."""
-    [library] = Path("/usr/lib").glob("*/faketime/libfaketime.so.1")
-    return {
-        "LD_PRELOAD": library,
-        "FAKETIME": f"{epoch - time.time():+.0f}",
-        "FAKETIME_DONT_FAKE_MONOTONIC": 1,
-        "NO_FAKE_STAT": 1,
-    }
 
 
 def local_history(layout, guard, name, lock):
