@@ -75,7 +75,19 @@ releases:
         - A list that renames a fleet job without ``replaces`` is refused. The message gives the two options to add.
         - "``SHELL`` in ``job_env`` chooses the shell that runs the job. Remove it if it names something else."
         - A ping URL that would hide a failure is refused. Correct any that was copied from the manual's push example.
+        - "The guards of 1.0.0 are no longer supported beside these: upgrade such a fleet to 1.1.1 first. Entries and
+          records of 1.0.0 still open."
+        - An unknown flag in an entry is an error under both guards, and the job does not run.
+      removed_features:
+        - "The modules ``cronlock_lines_info`` and ``cron_guarded_export_info``, which were steps of the playbooks, are gone.
+          ``cronlock_host`` does their work, with ``step: preview`` and ``step: export``."
       minor_changes:
+        - Whatever installs a guard installs ``cronctl`` too, so ``cron_guarded`` and adoption now do.
+        - A task sends the collection's code only to a host that lacks it.
+        - A solo entry names its port with ``-port``. Only one with ``timezone`` or ``catch_up`` keeps ``-lock``, so that
+          the original solo refuses it if that is installed again.
+        - "``cron_guarded_adopt`` returns the same keys with and without ``all_tables``. Only ``backup_file`` still needs a
+          named table that was backed up."
         - Export gives a job its table's variables and shell, and the tasks for ``MAILTO`` and secrets. Jobs take
           ``needs_env``. The audit compares a fleet job's variables and ``chdir``.
         - A job is ``stuck`` at the first skip that a leftover process causes.
