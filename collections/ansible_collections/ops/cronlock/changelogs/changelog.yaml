@@ -63,6 +63,10 @@ releases:
           without running, if the group came free at that moment.
   2.0.0:
     changes:
+      release_summary: >-
+        Guards that a job cannot find, and one runtime on each host for the guards, cronctl and the modules. To upgrade,
+        first bring any host that has the guards of 1.0.0 to 1.1.1. Then upgrade every controller, and apply or adopt the
+        jobs again. Running jobs are not disturbed, and all that 1.0.0 and 1.1.1 stored still opens.
       breaking_changes:
         - Entries begin with ``exec``, and guards hide their arguments, so that a job cannot find its guard in the
           process list. Apply or adopt the jobs again, with every controller upgraded. Use ``cronctl run`` in place of
@@ -75,15 +79,23 @@ releases:
         - A list that renames a fleet job without ``replaces`` is refused. The message gives the two options to add.
         - "``SHELL`` in ``job_env`` chooses the shell that runs the job. Remove it if it names something else."
         - A ping URL that would hide a failure is refused. Correct any that was copied from the manual's push example.
-        - "The guards of 1.0.0 are no longer supported beside these: upgrade such a fleet to 1.1.1 first. Entries and
-          records of 1.0.0 still open."
-        - An unknown flag in an entry is an error under both guards, and the job does not run.
+        - "The guards of 1.0.0 are no longer supported beside these: upgrade such a fleet to 1.1.1 first. Leave no
+          controller on 1.0.0, as it puts back its own solo, which would run most entries without their newer options.
+          Entries and records of 1.0.0 still open, and the original solo and cronlock still share their locks with ours."
+        - An unknown flag in a managed or adopted entry is now an error under solo too, and the job does not run. If you
+          have edited an entry by hand, apply its job again, or remove the flag.
+        - "``cronlock_preflight`` no longer takes the result of ``cron_guarded_info``. In a copy of the playbook
+          ``rollout``, register ``cronlock_host`` with ``step: preview``."
       removed_features:
         - "The modules ``cronlock_lines_info`` and ``cron_guarded_export_info``, which were steps of the playbooks, are gone.
-          ``cronlock_host`` does their work, with ``step: preview`` and ``step: export``."
+          In a playbook of your own, call ``cronlock_host`` in their place: with ``step: preview`` for
+          ``cronlock_preflight``, and with ``step: export`` for ``cronlock_export``. To list a host's lines, use
+          ``cron_guarded_info``."
       minor_changes:
-        - Whatever installs a guard installs ``cronctl`` too, so ``cron_guarded`` and adoption now do.
-        - A task sends the collection's code only to a host that lacks it.
+        - Whatever installs a guard installs ``cronctl`` too, so ``cron_guarded`` and adoption now do. Another
+          program of that name stays, with a warning.
+        - A task sends the collection's code only to a host that lacks it, and nothing patches Ansible or Python any more.
+          Check mode and an audit unpack that code in the task's temporary folder, and install nothing.
         - A solo entry names its port with ``-port``. Only one with ``timezone`` or ``catch_up`` keeps ``-lock``, so that
           the original solo refuses it if that is installed again.
         - "``cron_guarded_adopt`` returns the same keys with and without ``all_tables``. Only ``backup_file`` still needs a
