@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import applying, cronctl, fleet, launching, reporting, running, scale, takeover
+from benchmarks import applying, cronctl, fleet, launching, reporting, running, scale, sending, takeover
 from lab import Lab
 
 PARTS = {
@@ -14,7 +14,9 @@ PARTS = {
     "output-and-ping": reporting.measure_launches,
     "output-flow": reporting.measure_flow,
     "running": running.measure,
-    "applying": applying.measure,
+    "applying": applying.measure_modules,
+    "role": applying.measure_role,
+    "sending": sending.measure,
     "cronctl": cronctl.measure,
     "fleet": fleet.measure,
     "takeover": takeover.measure,
@@ -29,7 +31,6 @@ def main() -> None:
     parser.add_argument("--only", choices=PARTS, action="append")
     parser.add_argument("--original-solo", type=Path)
     parser.add_argument("--original-cronlock", type=Path)
-    parser.add_argument("--release", action="store_true", help="also time the cronlock of the first release")
     parser.add_argument("--hosts", type=int, default=50, help="the size of the fleet; its targets are for 50")
     options = parser.parse_args()
     missed = False

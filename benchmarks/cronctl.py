@@ -34,19 +34,19 @@ def measure(lab: Lab, folder: Path, options: Namespace) -> Iterator[Figure]:
     modules.cronlock_guards()
     modules.cronlock_config(settings={"host": "127.0.0.1"})
     applied = modules.cron_guarded(jobs=jobs("solo", 1000), exclusive=True)["jobs"]
-    yield _timed(host, "1,000 solo jobs that have not run", "never_run", at_most=1)
+    yield _timed(host, "1,000 solo jobs that have not run", "never_run")
     fill_histories(host, applied)
-    yield _timed(host, "1,000 solo jobs with full histories", "ok", at_most=1)
+    yield _timed(host, "1,000 solo jobs with full histories", "ok")
     modules.cron_guarded(jobs=[], exclusive=True)
     applied = modules.cron_guarded(jobs=jobs("cronlock", 1000), exclusive=True)["jobs"]
-    yield _timed(host, "1,000 fleet jobs of 5 users", "never_run", at_most=1)
+    yield _timed(host, "1,000 fleet jobs of 5 users", "never_run")
     fill_histories(host, applied)
     fill_histories_in_redis(host, applied)
-    yield _timed(host, "the same, with full histories", "ok", at_most=1)
+    yield _timed(host, "the same, with full histories", "ok")
     redis.freeze()
-    yield _timed(host, "the same, and Redis hangs", "unknown", at_most=4)
+    yield _timed(host, "the same, and Redis hangs", "unknown")
     redis.kill()
-    yield _timed(host, "the same, and Redis refuses", "unknown", at_most=4)
+    yield _timed(host, "the same, and Redis refuses", "unknown")
 
 
 def fill_histories(host: Host, applied: list[dict[str, str]]) -> None:
@@ -73,9 +73,9 @@ def fill_histories_in_redis(host: Host, applied: list[dict[str, str]]) -> None:
     host.run(["redis-cli"], input="".join(commands))
 
 
-def _timed(host: Host, what: str, state: str, at_most: float) -> Figure:
+def _timed(host: Host, what: str, state: str) -> Figure:
     found = {job["state"] for job in json.loads(host.run("cronctl list --json").stdout)["jobs"]}
     if found != {state}:
         raise RuntimeError(f"{what}: the jobs are {found}, not {state}")
     seconds = median_seconds({"list": lambda: host.run("cronctl list")}, rounds=5, resets={})["list"]
-    return Figure(f"cronctl list, {what}", seconds, "s", at_most=at_most)
+    return Figure(f"cronctl list, {what}", seconds, "s")

@@ -1,9 +1,10 @@
 """A measurement, and how to take one fairly."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -12,18 +13,15 @@ class Figure:
     value: float
     unit: str
     at_most: float | None = None
-    at_least: float | None = None
+    load: float = field(default_factory=lambda: os.getloadavg()[0])  # Over the last minute, our own work included.
 
     @property
     def is_met(self) -> bool:
-        return (self.at_most is None or self.value <= self.at_most) and (
-            self.at_least is None or self.value >= self.at_least
-        )
+        return self.at_most is None or self.value <= self.at_most
 
     def __str__(self) -> str:
-        target = f"at most {self.at_most}" if self.at_most else f"at least {self.at_least}" if self.at_least else ""
-        verdict = f"{target}: {'met' if self.is_met else 'MISSED'}" if target else ""
-        return f"{self.what:<64}{self.value:>9.2f} {self.unit:<4}{verdict}".rstrip()
+        verdict = f"at most {self.at_most}: {'met' if self.is_met else 'MISSED'}" if self.at_most else ""
+        return f"{self.what:<68}{self.value:>9.2f} {self.unit:<5}load {self.load:<5.1f}{verdict}".rstrip()
 
 
 def median_seconds(

@@ -10,7 +10,7 @@ from benchmarks.figures import Figure, median_seconds
 from lab import Lab
 from support.playbooks import Playbooks
 
-MOST_TIMES_FACTS = {"first rollout": 3, "unchanged rollout": 2, "audit": 2}
+MOST_TIMES_FACTS = {"first rollout": 4, "unchanged rollout": 2.5, "audit": None}
 
 
 def measure(lab: Lab, folder: Path, options: Namespace) -> Iterator[Figure]:

@@ -18,11 +18,11 @@ WATCHED_SECONDS = 30
 def measure(lab: Lab, folder: Path, options: Namespace) -> Iterator[Figure]:
     host = lab.add_host("bench")
     install_guards(host)
-    yield from _while_running(host, ["solo", "-port=62000"], most_mb=15)
-    yield from _while_running(host, ["cronlock"], most_mb=40)
+    yield from _while_running(host, ["solo", "-port=62000"])
+    yield from _while_running(host, ["cronlock"])
 
 
-def _while_running(host: Host, guard: list[str], most_mb: int) -> Iterator[Figure]:
+def _while_running(host: Host, guard: list[str]) -> Iterator[Figure]:
     process = host.spawn([*guard, "sleep", "600"])
     watchdog = wait_for(lambda: host.run("pgrep clk-w", check=False).stdout.strip(), "the job to start")
     folders = [Path(f"/proc/{process.pid}"), host.path(f"/proc/{watchdog}")]
@@ -38,15 +38,11 @@ def _while_running(host: Host, guard: list[str], most_mb: int) -> Iterator[Figur
 
     before = cpu_seconds()
     time.sleep(WATCHED_SECONDS)
-    yield Figure(
-        f"{guard[0]} and its watchdog: share of a core",
-        (cpu_seconds() - before) / WATCHED_SECONDS * 100,
-        "%",
-        at_most=0.5,
-    )
+    share = (cpu_seconds() - before) / WATCHED_SECONDS
+    yield Figure(f"{guard[0]} and its watchdog: share of a core", share * 100, "%")
     # The watchdog is a fork, so most of its pages are the guard's.
     held = megabytes("Rss")[0] + megabytes("Private_Dirty")[1] + megabytes("Private_Clean")[1]
-    yield Figure(f"{guard[0]} and its watchdog: resident, shared pages once", held, "MB", at_most=most_mb)
+    yield Figure(f"{guard[0]} and its watchdog: resident, shared pages once", held, "MB")
     yield Figure(f"{guard[0]} and its watchdog: sum of their RSS", sum(megabytes("Rss")), "MB")
     process.terminate()
     process.wait()

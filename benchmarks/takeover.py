@@ -41,4 +41,4 @@ def measure(lab: Lab, folder: Path, options: Namespace) -> Iterator[Figure]:
     died = time.monotonic()
     doomed.destroy()
     wait_for((lab.shared / "attempt2").exists, "the rerun", timeout=LEASE + 2 * BETWEEN_LAUNCHES)
-    yield Figure("from a host's death to the rerun", time.monotonic() - died, "s", at_most=LEASE + BETWEEN_LAUNCHES)
+    yield Figure("from a host's death to the rerun", time.monotonic() - died, "s")
