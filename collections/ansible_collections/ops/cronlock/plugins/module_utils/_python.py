@@ -2,6 +2,9 @@
 
 It runs on Python 3.6, as must each module up to its call of `require_python`. So neither may import the rest of the
 collection before then, or `annotations` from `__future__`.
+
+Each module imports this by its full name. Mitogen looks for such an import, and runs a module that has none as a bare
+script, without the collection.
 """
 
 import json

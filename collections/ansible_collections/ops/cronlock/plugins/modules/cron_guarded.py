@@ -356,7 +356,7 @@ backup_files:
   type: dict
 """
 
-from ..module_utils._python import require_python
+from ansible_collections.ops.cronlock.plugins.module_utils._python import require_python
 
 
 def main() -> None:

@@ -132,7 +132,7 @@ unreadable:
   version_added: 1.1.0
 """
 
-from ..module_utils._python import require_python
+from ansible_collections.ops.cronlock.plugins.module_utils._python import require_python
 
 
 def main() -> None:

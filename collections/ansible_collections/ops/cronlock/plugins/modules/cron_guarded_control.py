@@ -137,7 +137,7 @@ stopped:
   elements: int
 """
 
-from ..module_utils._python import require_python
+from ansible_collections.ops.cronlock.plugins.module_utils._python import require_python
 
 
 def main() -> None:

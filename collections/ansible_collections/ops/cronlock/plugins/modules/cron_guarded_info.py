@@ -232,7 +232,7 @@ host:
       elements: float
 """
 
-from ..module_utils._python import require_python
+from ansible_collections.ops.cronlock.plugins.module_utils._python import require_python
 
 
 def main() -> None:

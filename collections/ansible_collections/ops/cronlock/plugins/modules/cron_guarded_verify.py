@@ -43,7 +43,7 @@ problems:
     message: {description: "The job, its file and line, and the fix.", type: str}
 """
 
-from ..module_utils._python import require_python
+from ansible_collections.ops.cronlock.plugins.module_utils._python import require_python
 
 
 def main() -> None:

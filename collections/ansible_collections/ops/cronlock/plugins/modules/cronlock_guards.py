@@ -53,7 +53,7 @@ venv_in_use: {description: Whether cronlock uses that one., returned: success, t
 config_path: {description: Where cronlock's config file belongs., returned: success, type: str}
 """
 
-from ..module_utils._python import require_python
+from ansible_collections.ops.cronlock.plugins.module_utils._python import require_python
 
 
 def main() -> None:

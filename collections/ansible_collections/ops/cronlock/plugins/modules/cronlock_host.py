@@ -131,7 +131,7 @@ jobs_changed:
   type: bool
 """
 
-from ..module_utils._python import require_python
+from ansible_collections.ops.cronlock.plugins.module_utils._python import require_python
 
 STEPS = {"role": "role.set_up_host", "preview": "role.preview", "export": "export.export"}
 
