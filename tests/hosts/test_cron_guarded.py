@@ -147,7 +147,7 @@ def test_an_upgrade_leaves_a_running_job_and_its_code_alone(host, modules):
     assert launch(host, job, timeout=20).returncode == 0
     host.write("/shared/finish", "")
     assert process.wait(30) == 0
-    host.run(f"rm /usr/local/lib/cronlock/{current}/*/_guard/cli/solo.py")
+    host.run(f"rm /usr/local/lib/cronlock/{current}/*/_guard/main.py")
     assert modules.cron_guarded(name="slow", job=HOLD)["changed"]
     assert host.run("ls /usr/local/lib/cronlock").stdout.split() == [current]
 
@@ -185,7 +185,7 @@ def test_a_new_key_is_refused_while_another_host_runs_the_job(lab, fleet_host, m
     slow = {"name": "slow", "job": HOLD, "guard": "cronlock"}
     modules.cron_guarded(**slow)
     hold(other, Modules(other).cron_guarded(**slow)["jobs"][0])
-    assert " on web2)" in modules.refusal("cron_guarded", **slow, key="new")
+    assert " on web2, running for " in modules.refusal("cron_guarded", **slow, key="new")
 
 
 @pytest.mark.parametrize("change", [{"key": "new"}, {"guard": "solo"}])

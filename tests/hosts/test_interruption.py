@@ -2,10 +2,11 @@
 
 import random
 import re
+import shlex
 
 import pytest
 
-from support.modules import MODULE_ENV, crontab, launch, module_command, module_input
+from support.modules import MODULE_ENV, PYTHON, crontab, launch, module_command, module_input
 
 pytestmark = pytest.mark.hosts
 # Each comes as often in every run. wait4 does not: a wait with a timeout polls.
@@ -54,17 +55,20 @@ def test_killed_at_any_write(host, modules, versions):
     host.run("cp -a /var/spool/cron/crontabs /etc/cron.d /srv/")
 
     def run_traced(*options):
+        """The module starts the runtime, which does the writing, by the name that it was itself started by."""
         host.run("cp -a /srv/crontabs /var/spool/cron/; cp -a /srv/cron.d /etc/")
         host.run("find /usr/local/lib/cronlock -name 's*.py' -delete")
-        argv = ["strace", "-o", "/tmp/calls", "-e", f"trace={WRITING_CALLS}", *options, *module_command("cron_guarded")]
-        return host.run(argv, input=module_input({"jobs": jobs(1)}), env=MODULE_ENV, check=False)
+        strace = shlex.join(["strace", "-o", "/tmp/calls", "-e", f"trace={WRITING_CALLS}", *options, PYTHON])
+        host.write("/srv/traced", f'#!/bin/sh\nexec {strace} "$@"\n', 0o755)
+        argv = ["bash", "-c", 'exec -a /srv/traced "$@"', "-", *module_command("cron_guarded")]
+        return host.run(argv, input=module_input({"jobs": jobs(1)}), env=MODULE_ENV, check=False).stdout
 
     run_traced()
     calls = re.findall(r"^(\w+)\(", host.read("/tmp/calls"), re.M)
     points = [(call, calls[: index + 1].count(call)) for index, call in enumerate(calls)]
     seen = set()
     for call, nth in random.Random(3).sample(points[:-45], 5) + points[-45:-1:3]:
-        assert run_traced("-e", f"inject={call}:signal=KILL:when={nth}").returncode in (137, -9)
+        assert "ended with exit code -9" in run_traced("-e", f"inject={call}:signal=KILL:when={nth}")
         seen.add(tuple(assert_whole_and_then_repaired(host, modules, versions)))
     assert len(seen) >= 4
 
