@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -30,16 +31,21 @@ class ActionModule(ActionBase):
             Display().warning(gap)
         names = fleet_jobs_in(previews).keys()
         not_asked = [host for host in variables["groups"]["all"] if names and host not in previews]
-        left_out = [host for host in not_asked if _may_have_any(names, variables["hostvars"][host])]
+        left_out = [host for host in not_asked if self._may_have_any(names, host, variables)]
         if left_out:  # --limit is a promise not to connect to them.
             hosts = named(left_out)
             show(f"Not asked, as this rollout leaves them out: {hosts}. ops.cronlock.audit compares all hosts.")
         return {"changed": False, "gaps": gaps}
 
-
-def _may_have_any(names: Collection[str], inventory: Mapping[str, Any]) -> bool:
-    try:
-        jobs = RoleCall(inventory, inventory, lambda value: value, sets_merging_itself=True).jobs()
-        return not fleet_commands(jobs, inventory.get("cronlock_job_defaults") or {}).keys().isdisjoint(names)
-    except (AnsibleError, Refusal, TypeError):
-        return True
+    def _may_have_any(self, names: Collection[str], host: str, variables: Mapping[str, Any]) -> bool:
+        """Whether a host that was not asked may have one of those fleet jobs."""
+        # hostvars lacks what a play or an import_playbook sets, which every host would get.
+        own = variables["hostvars"][variables["inventory_hostname"]]
+        set_by_play = [name for name in variables if name.startswith("cronlock_") and name not in own]
+        try:
+            of_play = self._templar.template({name: variables[name] for name in set_by_play})
+            given = ChainMap(of_play, variables["hostvars"][host])
+            jobs = RoleCall(given, given, lambda value: value, sets_merging_itself=True).jobs()
+            return not fleet_commands(jobs, given.get("cronlock_job_defaults") or {}).keys().isdisjoint(names)
+        except (AnsibleError, Refusal, TypeError):
+            return True
