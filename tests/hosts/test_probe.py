@@ -40,6 +40,12 @@ def test_a_status_is_read_into_types():
     assert (status.holder, status.skips, status.last_tick) == (Holder(**HOLDER), 2, 60)
 
 
+def test_a_secret_that_an_old_guard_stored_with_its_lease_is_not_shown():
+    held = FREE | {"holder": HOLDER | {"command": "dump --password=hunter2"}, "state": "running"}
+    shown = str(status_in({"locks": [held]}).holder)
+    assert "dump --password=" in shown and "hunter2" not in shown
+
+
 @pytest.mark.parametrize(("names", "is_alone"), [([], True), (["a", "a"], True), (["a", "ab"], False), (["b"], False)])
 def test_a_keys_history_tells_whether_another_job_has_used_it(names, is_alone):
     lines = "".join(f"outcome=ran\tjob={name}\n" for name in names)

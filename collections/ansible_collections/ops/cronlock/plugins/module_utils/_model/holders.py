@@ -38,8 +38,11 @@ class Holder(Record):
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Holder:
-        """A later guard may store more about itself than this one knows."""
-        return cls(**{name: fields[name] for name in cls.__annotations__ if fields.get(name) is not None})
+        """A later guard may store more about itself than this one knows, and 1.0.0 stored its command's secrets."""
+        from .secrets import redacted  # It needs `re`, which solo does without.
+
+        holder = cls(**{name: fields[name] for name in cls.__annotations__ if fields.get(name) is not None})
+        return holder.replace(command=redacted(holder.command))
 
     def __str__(self) -> str:
         seen = f"pid {self.pid} on {self.host}, running for {duration(self.age or 0)}: {self.command}"
