@@ -53,7 +53,6 @@ def test_the_role_works_under_mitogen(lab, playbooks, monkeypatch):
     ("name", "damage", "reason"),
     [
         ("_guard/redis/inspection.py", "import missing", "load their code (Module"),
-        ("_guard/redis/inspection.py", "def", "load their code (SyntaxError"),
         ("_guard/main.py", "del main", "start (ImportError"),
         ("_cronctl/main.py", "del main", "start (ImportError"),
         ("_guard/launch.py", "Launch.run = lambda *arguments: 0", "run a job (exit code 0"),

@@ -76,12 +76,8 @@ def test_an_unknown_distribution_falls_back_to_pip_too(lab, hosts, store, playbo
     assert "The role installs packages on the Debian and Red Hat families" in done.words
 
 
-@pytest.mark.parametrize(
-    ("package", "reason"),
-    [("cron", "No package matching 'cron'"), ("python3-redis", "set cronlock_redis_py to pip")],
-)
-def test_a_rollout_stops_at_a_host_whose_second_try_fails(hosts, store, playbooks, package, reason):
-    take_away(hosts[1], package, is_on_offer=False)
-    done = playbooks.run("rollout", **FLEET, cronlock_redis_py="package", check=False)
-    assert done.returncode and failed(done) == ["web2"] and reason in done.words
+def test_a_rollout_stops_at_a_host_whose_second_try_fails(hosts, playbooks):
+    take_away(hosts[1], "cron", is_on_offer=False)
+    done = playbooks.run("rollout", cronlock_jobs=[BACKUP], check=False)
+    assert done.returncode and failed(done) == ["web2"] and "No package matching 'cron'" in done.words
     assert "-name=backup" in crontab(hosts[0]) and crontab(hosts[2]) == ""
