@@ -21,7 +21,7 @@ class Figure:
 
     def __str__(self) -> str:
         verdict = f"at most {self.at_most}: {'met' if self.is_met else 'MISSED'}" if self.at_most else ""
-        return f"{self.what:<68}{self.value:>9.2f} {self.unit:<5}load {self.load:<5.1f}{verdict}".rstrip()
+        return f"{self.what:<68}{self.value:>9.3f} {self.unit:<5}load {self.load:<5.1f}{verdict}".rstrip()
 
 
 def median_seconds(

@@ -38,12 +38,17 @@ def measure_nothing_due(lab: Lab, folder: Path, options: Namespace) -> Iterator[
     hour = (datetime.now(ZoneInfo(ZONE)).hour + 12) % 24
     daily = {"schedule": f"30 {hour} * * *", "timezone": ZONE, "catch_up": "6h", "job": "/bin/false"}
     jobs = [{"name": guard, "guard": guard, **daily} for guard in ("solo", "cronlock")]
-    idle = {entry["name"]: shlex.split(command_of(entry)) for entry in Modules(host).cron_guarded(jobs=jobs)["jobs"]}
-    taken = _launch_times(host, {"a run": [*SOLO, "/bin/true"], **idle}, rounds=400)
+    idle = {entry["name"]: argv_of(entry) for entry in Modules(host).cron_guarded(jobs=jobs)["jobs"]}
+    taken = launch_times(host, {"a run": [*SOLO, "/bin/true"], **idle}, rounds=400)
     yield Figure("launch of solo that runs its job", taken["a run"], "ms")
     for guard in idle:
         yield Figure(f"launch of {guard} with nothing due", taken[guard], "ms")
         yield Figure(f"{guard} with nothing due to that launch of solo", taken[guard] / taken["a run"], "x")
+
+
+def argv_of(job: dict[str, str]) -> list[str]:
+    """Return what cron's shell would start for a returned entry, so that the shell is not timed."""
+    return shlex.split(command_of(job).removeprefix("exec ").replace("$SHELL", "/bin/sh"))
 
 
 def install_guards(host: Host) -> None:
@@ -54,7 +59,7 @@ def install_guards(host: Host) -> None:
     host.run("cronlock true")  # Waits until Redis is past its start.
 
 
-def _launch_times(host: Host, commands: dict[str, list[str]], rounds: int) -> dict[str, float]:
+def launch_times(host: Host, commands: dict[str, list[str]], rounds: int) -> dict[str, float]:
     timed = json.loads(host.run([PYTHON, STOPWATCH, str(rounds)], input=json.dumps(commands), timeout=600).stdout)
     return {name: milliseconds for name, (milliseconds, _) in timed.items()}
 
@@ -75,7 +80,7 @@ def _solo_launch(host: Host, original: Path | None) -> Iterator[Figure]:
         "solo with metrics": [*SOLO, "-metrics=/run", "/bin/true"],
         "solo without records": [*SOLO, "-norecord", "/bin/true"],
     }
-    taken = _launch_times(host, commands, rounds=400)
+    taken = launch_times(host, commands, rounds=400)
     yield from (Figure(f"launch of {name}", value, "ms") for name, value in taken.items())
     yield Figure("solo over python3 -IS", taken["solo"] - taken["python3 -IS"], "ms")
     yield Figure("recording, with metrics", taken["solo with metrics"] - taken["solo without records"], "ms")
@@ -89,7 +94,7 @@ def _cronlock_launch(host: Host, original: Path | None) -> Iterator[Figure]:
         **_original(host, original, "/bin/true", "original"),
         "cronlock": ["cronlock", "/bin/true"],
     }
-    taken = _launch_times(host, commands, rounds=100)
+    taken = launch_times(host, commands, rounds=100)
     yield from (Figure(f"launch of {name}", value, "ms") for name, value in taken.items())
     if original:
         yield Figure("cronlock to the original", taken["cronlock"] / taken["the original"], "x", at_most=1.45)

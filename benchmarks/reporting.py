@@ -1,19 +1,18 @@
 """What keeping output and pinging add to a launch, and how fast kept output flows."""
 
-import json
 import shlex
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.figures import Figure
+from benchmarks.launching import argv_of, launch_times
 from lab import Lab
 from lab.host import Host
 from lab.waiting import wait_for
 from support import monitor
-from support.modules import PYTHON, Modules, command_of
+from support.modules import PYTHON, Modules
 
-STOPWATCH = str(Path(__file__).with_name("stopwatch.py"))
 MEGABYTES = 512
 
 
@@ -25,7 +24,7 @@ def measure_launches(lab: Lab, folder: Path, options: Namespace) -> Iterator[Fig
     entries = _entries(host, "/bin/true", variants)
     # A sender outlasts its launch, and would slow the next. The pause is timed too, and left out of the figures.
     commands = {**entries, "pause": ["sleep", "0.3"]}
-    taken = _milliseconds(host, commands, rounds=100)
+    taken = launch_times(host, commands, rounds=100)
     if "could not send" in host.syslog() or not host.read("/shared/pings"):
         raise RuntimeError("the pings did not arrive")
     yield Figure("launch of a solo entry", taken["mail"], "ms")
@@ -38,7 +37,7 @@ def measure_flow(lab: Lab, folder: Path, options: Namespace) -> Iterator[Figure]
     modes = {mode: {"output": mode} for mode in ("mail", "keep", "quiet")}
     entries = _entries(host, f"head -c {MEGABYTES}M /dev/zero", modes)
     piped = {mode: ["bash", "-o", "pipefail", "-c", f"{shlex.join(argv)} | cat"] for mode, argv in entries.items()}
-    for mode, taken in _milliseconds(host, piped, rounds=5).items():
+    for mode, taken in launch_times(host, piped, rounds=5).items():
         what = "a plain pipe" if mode == "mail" else f"output: {mode}"
         yield Figure(f"a job's output through {what}", MEGABYTES / taken * 1000, "MB/s")
 
@@ -46,9 +45,4 @@ def measure_flow(lab: Lab, folder: Path, options: Namespace) -> Iterator[Figure]
 def _entries(host: Host, command: str, variants: dict[str, dict[str, str]]) -> dict[str, list[str]]:
     jobs = [{"name": name, "job": command, **options} for name, options in variants.items()]
     applied = Modules(host).cron_guarded(jobs=jobs)["jobs"]
-    return {job["name"]: shlex.split(command_of(job).replace("$SHELL", "/bin/sh")) for job in applied}
-
-
-def _milliseconds(host: Host, commands: dict[str, list[str]], rounds: int) -> dict[str, float]:
-    timed = json.loads(host.run([PYTHON, STOPWATCH, str(rounds)], input=json.dumps(commands), timeout=600).stdout)
-    return {name: milliseconds for name, (milliseconds, _) in timed.items()}
+    return {job["name"]: argv_of(job) for job in applied}

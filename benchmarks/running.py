@@ -24,7 +24,8 @@ def measure(lab: Lab, folder: Path, options: Namespace) -> Iterator[Figure]:
 
 def _while_running(host: Host, guard: list[str]) -> Iterator[Figure]:
     process = host.spawn([*guard, "sleep", "600"])
-    watchdog = wait_for(lambda: host.run("pgrep clk-w", check=False).stdout.strip(), "the job to start")
+    job = wait_for(lambda: host.run("pgrep -fx 'sleep 600'", check=False).stdout.strip(), "the job to start")
+    watchdog = host.run(f"ps -o ppid= -p {job}").stdout.strip()
     folders = [Path(f"/proc/{process.pid}"), host.path(f"/proc/{watchdog}")]
 
     def cpu_seconds() -> float:
