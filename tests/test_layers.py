@@ -30,7 +30,20 @@ MAY_IMPORT = {
     "doc_fragments": [],
 }
 WITHOUT_IO = {"__future__", "binascii", "bisect", "calendar", "collections", "contextlib", "dataclasses", "difflib"}
-WITHOUT_IO |= {"enum", "functools", "hashlib", "itertools", "json", "os", "re", "shlex", "string", "sys", "time"}
+WITHOUT_IO |= {
+    "enum",
+    "functools",
+    "hashlib",
+    "heapq",
+    "itertools",
+    "json",
+    "os",
+    "re",
+    "shlex",
+    "string",
+    "sys",
+    "time",
+}
 WITHOUT_IO |= {"typing", "unicodedata"}
 PATH_FUNCTIONS = ("basename", "dirname", "expanduser", "expandvars", "join", "normpath", "split")
 PURE_PARTS_OF = {

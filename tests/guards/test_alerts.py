@@ -16,10 +16,10 @@ from ansible_collections.ops.cronlock.plugins.module_utils._model.history import
 from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
 from ansible_collections.ops.cronlock.plugins.module_utils._model.journal import Journal
 from ansible_collections.ops.cronlock.plugins.module_utils._store import metrics, record_files
-from ansible_collections.ops.cronlock.plugins.module_utils._store.record_files import JournalFile
+from ansible_collections.ops.cronlock.plugins.module_utils._store.zones import span_of
 
 from lab.waiting import wait_for
-from support.guards import free_port, install_guards
+from support.guards import free_port, install_guards, note_as_applied
 from support.release import clock_at
 
 HOUR = 3600
@@ -40,8 +40,7 @@ class Host:
     def apply(self, guard, name, schedule):
         lock = {"port": free_port()} if guard == "solo" else {"key": name}
         job = Job(guard=guard, name=name, schedule=schedule, zone="UTC", metrics_dir=str(self.metrics), **lock)
-        begun = Journal(since=APPLIED).begun_anew(job, APPLIED)
-        JournalFile(self.layout.state, os.geteuid(), job).update(lambda journal: begun)
+        begun = note_as_applied(self.layout, job, APPLIED)
         text = metrics.render(job, os.geteuid(), [], 0, applied=APPLIED, journal=begun)
         Path(record_files.metrics_path(os.geteuid(), job)).write_text(text)
         return job
@@ -154,7 +153,7 @@ def test_the_other_rule_fires_at_the_fifth_skip(tmp_path, server, prefix):
 def test_the_deadline_allows_for_catching_up_and_for_each_attempt(options, allowance):
     job = Job(guard="solo", name="dump", schedule="0 1 * * *", zone="UTC", **options)
     success = Run(outcome="ran", exit_code=0, started=HOUR, ended=HOUR + 100, host="a")
-    assert metrics.success_due(job, [success], Journal(since=APPLIED)) == DAY + HOUR + allowance
+    assert metrics.success_due(job, [success], Journal(spans=(span_of(job, APPLIED),))) == DAY + HOUR + allowance
 
 
 def test_a_job_whose_schedule_is_lost_is_overdue():
@@ -163,7 +162,7 @@ def test_a_job_whose_schedule_is_lost_is_overdue():
 
 def test_the_deadline_of_a_job_that_keeps_failing_stays_where_it_is():
     job = Job(guard="solo", name="poll", schedule=MINUTELY, zone="UTC", catch_up=HOUR)
-    journal = Journal(since=APPLIED)
+    journal = Journal(spans=(span_of(job, APPLIED),))
     for tick in range(APPLIED + 60, DAY, 60):
         journal = journal.with_tick(tick)
-    assert metrics.success_due(job, [], journal) == APPLIED + 60 + HOUR
+    assert metrics.success_due(job, [], journal) == APPLIED + HOUR

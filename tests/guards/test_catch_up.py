@@ -6,11 +6,18 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
-from ansible_collections.ops.cronlock.plugins.module_utils._model.journal import Journal
-from ansible_collections.ops.cronlock.plugins.module_utils._store.record_files import JournalFile
 
 from lab.waiting import wait_for
-from support.guards import Guard, children_of, free_port, local_history, vanish, wait_until_gone
+from support.guards import (
+    Guard,
+    children_of,
+    files_of,
+    free_port,
+    local_history,
+    note_as_applied,
+    vanish,
+    wait_until_gone,
+)
 from support.release import clock_at
 from support.times import NOON
 
@@ -29,12 +36,12 @@ class Billing:
             flags = f"-schedule={schedule}", "-zone=UTC", f"-catch-up={catch_up}", *flags
         self.guard = make_guard("solo", f"-lock={port}", "-name=billing", "-silent", *flags)
         self.layout = layout
-        self.file = JournalFile(layout.state, os.geteuid(), self.job)
+        self.file = files_of(layout, self.job).journal
         self.journal = Path(self.file.path)
         self.apply(NOON - 2 * HOUR)
 
     def apply(self, at):
-        self.file.update(lambda journal: (journal or Journal(since=at)).begun_anew(self.job, at))
+        note_as_applied(self.layout, self.job, at)
 
     def launch(self, at, *flags, **env):
         self.done = self.guard.run(*flags, *SHOW, **clock_at(at + 2), **env)
@@ -82,19 +89,20 @@ def test_only_the_latest_of_many_missed_ticks_runs(billing_with):
 
 
 def test_a_tick_from_before_the_job_was_applied_never_runs(billing):
+    billing.journal.unlink()
     billing.apply(NOON + 60)
     assert (billing.launch(NOON + 300), billing.done.stderr, billing.outcomes()) == ((), "", [])
 
 
-def test_a_tick_from_before_the_schedule_changed_never_runs(billing):
+def test_a_tick_that_waits_is_caught_up_after_an_edit_and_the_new_schedules_earlier_one_is_not(billing):
     earlier = "-schedule=0 11 * * *"
-    assert [billing.launch(NOON + late, earlier) for late in (300, 600, DAY)] == [(), (), (NOON + DAY - HOUR, 1)]
+    assert [billing.launch(NOON + late, earlier) for late in (300, 600, DAY)] == [(NOON, 1), (), (NOON + DAY - HOUR, 1)]
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:40])])
 def test_with_no_journal_a_tick_is_missed_and_that_is_said_once(billing, damage):
     damage(billing.journal)
-    assert billing.launch(NOON + 300) == () and "has no proof" in billing.done.stderr
+    assert billing.launch(NOON + 300) == () and "cannot tell whether" in billing.done.stderr
     assert billing.launch(NOON + 600) == () and billing.done.stderr == ""
     [record] = billing.history()
     assert record.outcome == "missed" and "lost its journal" in record.note
@@ -144,11 +152,11 @@ def test_a_read_only_or_full_disk_never_doubles_a_tick(host, modules, fault):
     assert [*during, launch(NOON + 600)] == expected
 
 
-def test_a_journal_that_is_put_back_from_a_backup_is_false_proof(billing):
+def test_a_journal_that_is_put_back_from_a_backup_is_overruled_by_the_history(billing):
     backup = billing.journal.read_bytes()
     assert billing.launch(NOON) == (NOON, 1)
     billing.journal.write_bytes(backup)
-    assert billing.launch(NOON + 300) == (NOON, 1)
+    assert billing.launch(NOON + 300) == ()
 
 
 def test_with_only_a_timezone_a_tick_whose_claim_cannot_be_stored_runs_at_each_launch(billing_with):

@@ -55,7 +55,7 @@ def test_without_proof_a_tick_is_missed_once_and_a_person_can_run_it(cronlock, r
     guard = installed(cronlock)
     redis.delete(*redis.keys(prefix + "*"))
     late = guard.run(*SHOW, **clock_at(LATE))
-    assert (late.returncode, late.stdout, "no proof" in late.stderr) == (200, "", True)
+    assert (late.returncode, late.stdout, "cannot tell whether" in late.stderr) == (200, "", True)
     assert guard.run(*SHOW, **clock_at(LATE + 300)).stderr == ""
     assert guard.run("--missed", *SHOW, **clock_at(LATE)).stdout == f"{TICK} 1\n"
     assert guard.run("--missed", *SHOW, **clock_at(LATE)).returncode == 200
@@ -68,7 +68,7 @@ def test_only_an_append_only_file_carries_the_proof_over_a_restart(cronlock_for,
         server.client.save()
         server.restart(empty=False)
         late = guard.run(*SHOW, **clock_at(LATE))
-        assert (late.stdout, "no proof" in late.stderr) == (output, not output)
+        assert (late.stdout, "cannot tell whether" in late.stderr) == (output, not output)
 
 
 def test_a_tick_whose_host_vanished_starts_again(cronlock, cronlock_for, server):
@@ -168,7 +168,7 @@ def test_a_member_that_loses_its_lease_while_it_waits_gives_its_tick_back(
             dump.finish()
     member.wait(30)
     dump.finish()
-    assert "lost its lock while it waited" in status(cronlock_for, server)["history"]
+    assert "outcome=missed" in status(cronlock_for, server)["history"]
     assert not (guard.folder / "started").exists()
     assert guard.run(*SHOW, **clock_at(LATE + 300)).stdout == f"{TICK} 1\n"
 

@@ -100,7 +100,10 @@ def test_check_fails_without_redis(cronlock):
 
 @pytest.mark.parametrize(
     ("arguments", "expected"),
-    [(["--appendonly", "yes"], []), (["--maxmemory-policy", "volatile-lru"], ["volatile-lru", "appendonly"])],
+    [
+        (["--appendonly", "yes"], []),
+        (["--maxmemory-policy", "volatile-lru", "--appendonly", "no"], ["volatile-lru", "appendonly"]),
+    ],
 )
 def test_check_warns_of_what_could_drop_a_lock(cronlock_for, arguments, expected):
     with RedisServer(*arguments) as server:

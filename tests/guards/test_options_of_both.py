@@ -8,10 +8,9 @@ from pathlib import Path
 import pytest
 from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
 from ansible_collections.ops.cronlock.plugins.module_utils._store.processes import STOP_SIGNAL, descendants
-from ansible_collections.ops.cronlock.plugins.module_utils._store.record_files import JournalFile
 
 from lab.waiting import wait_for
-from support.guards import Run, free_port, helper, is_alive, local_history
+from support.guards import Run, files_of, free_port, helper, is_alive, local_history
 from support.release import clock_at
 from support.times import NOON, epoch
 
@@ -31,7 +30,7 @@ def job_named(request, make_guard, layout):
             lock = free_port()
             guard = make_guard("solo", f"-lock={lock}", f"-group-port={group_port}", *flags)
             guard.busy, guard.timed_out = 98, 142
-            journal = JournalFile(layout.state, os.geteuid(), Job(guard="solo", name=name, port=lock))
+            journal = files_of(layout, Job(guard="solo", name=name, port=lock)).journal
             guard.announcement = Path(journal.path).read_text
         else:
             lock = uuid.uuid4().hex
@@ -181,7 +180,7 @@ def test_a_member_that_is_stopped_while_it_waits_never_starts(job_named, number)
     waiter = vacuum.spawn("touch", "ran")
     watchdog = wait_until_it_waits(waiter)
     os.kill(watchdog if number == STOP_SIGNAL else waiter.pid, number)
-    wait_for(lambda: vacuum.records() == [("stopped", 1)], "the run's record")
+    wait_for(lambda: vacuum.records() == [("missed", 1)], "the run's record")
     assert dump.finish() == 0 and not (vacuum.folder / "ran").exists()
 
 

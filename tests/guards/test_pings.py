@@ -129,7 +129,7 @@ def test_a_launch_with_nothing_due_sends_nothing_and_a_missed_tick_a_failure(sol
     half_past_noon = clock_at(1_800_000_000 // 86400 * 86400 + 12 * 3600 + 1800)
     solo.run(*PING, "-schedule=0 12 * * *", "-timezone=UTC", "-catch-up=7200", "true", **half_past_noon)
     [request] = heard(monitor, 1)
-    assert request["path"] == "/check/fail" and "is missed" in request["body"]
+    assert request["path"] == "/check/fail" and "lost its journal" in request["body"]
 
 
 def test_a_taken_port_is_a_failure(solo, urls, monitor, port):

@@ -148,7 +148,7 @@ def test_a_launch_whose_automatic_timeout_passes_before_the_start_says_so(cronlo
     flags = "--name=too-late", "--schedule=* * * * *", "--timeout=auto"
     done = cronlock.run(*flags, "echo", "ran", **clock_at(NOON + 47), max_skew=0, config="conf")
     assert (done.returncode, done.stdout) == (202, "") and "no time was left" in done.stderr
-    assert [run.outcome for run in local_history(layout, "cronlock", "too-late", "job")] == ["timed_out"]
+    assert [run.outcome for run in local_history(layout, "cronlock", "too-late", "job")] == ["missed"]
     assert not redis.exists(f"{prefix}job")
 
 

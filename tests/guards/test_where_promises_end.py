@@ -62,12 +62,3 @@ def test_after_a_promotion_by_hand_both_sides_run_unless_a_replica_must_confirm(
         cronlock_for(port=replica.port).start()
         old_side = cronlock_for(port=master.port, min_replicas=min_replicas, reconnect_attempts=0)
         assert old_side.run("echo", "ran").stdout == old_side_prints
-
-
-@pytest.mark.parametrize(("saving", "second_prints"), [("no", "ran\n"), ("yes", "")], ids=["nothing saved", "aof"])
-def test_a_restart_lets_a_finished_tick_run_again_unless_each_write_is_saved(cronlock_for, saving, second_prints):
-    with RedisServer("--appendonly", saving, "--appendfsync", "always") as server:
-        cronlock = cronlock_for(port=server.port)
-        assert cronlock.run(YEARLY, "echo", "ran").stdout == "ran\n"
-        server.restart(empty=False)
-        assert cronlock.run(YEARLY, "echo", "ran").stdout == second_prints

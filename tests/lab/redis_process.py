@@ -9,6 +9,8 @@ from pathlib import Path
 from lab.waiting import wait_for
 
 DEFAULTS = ("--save", "", "--repl-diskless-sync-delay", "0", "--repl-ping-replica-period", "1")
+# Without this file, a server refuses every tick from before its start, and a test's server has only just started.
+DEFAULTS += ("--appendonly", "yes", "--appendfsync", "no")
 
 
 def redis_program():

@@ -35,7 +35,7 @@ BREAKAGES = {
     "proof outlasts no restart": (" or has_survived", "", "would be lost|by hand would double"),
     "a waiter keeps its tick": ("save({unstarted = request.token})", "", "would be lost"),
     "a start is not noted": ("if not request.is_unstarted then", "if false then", "double|twice|rise"),
-    "a tick is not given back": ("save({ticks = others:sub(2)})", "", "would be lost"),
+    "a tick is not given back": ("unlist('ticks', request.tick)", "", "would be lost"),
     "an ended tick stays open": ("if is_loss and not is_given_up then", "if true then", "not lost runs again"),
     "a retry is not noted": ("save({open_attempt = request.attempt})", "", "attempt does not rise"),
 }

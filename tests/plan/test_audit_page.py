@@ -95,7 +95,7 @@ def test_a_fleet_jobs_runs_are_drawn_once_though_every_host_reports_them():
     earlier = [run_at(2), run_at(1)]
     later = [run_at(4, outcome="ran_elsewhere"), run_at(3), *earlier]
     [row] = rows(a=answer({**MAILER, "history": earlier}), b=answer({**MAILER, "history": later}))
-    assert [run.started % 86400 // 3600 for run in row.runs] == [1, 2, 3]
+    assert [tick.tick % 86400 // 3600 for tick in row.ticks] == [1, 2, 3]
 
 
 def test_marks_differ_in_shape_and_are_as_tall_as_their_runs_were_long():
@@ -106,10 +106,10 @@ def test_marks_differ_in_shape_and_are_as_tall_as_their_runs_were_long():
         run_at(1, duration=600),
     ]
     [row] = rows(a=answer({**BACKUP, "history": history}))
-    assert [(mark.shape.name, mark.height, mark.caption) for mark in marks_of(row.runs)] == [
+    assert [(mark.shape.name, mark.height, mark.caption) for mark in marks_of(row.ticks)] == [
         ("GOOD", 16, "10m"),
         ("BAD", 3, "<1s"),
-        ("SKIP", 3, "\N{MULTIPLICATION SIGN}4"),
+        ("SKIP", 3, "skip"),
         ("BARRED", 3, "miss"),
     ]
 

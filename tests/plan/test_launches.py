@@ -12,6 +12,7 @@ from ansible_collections.ops.cronlock.plugins.module_utils._guard import due as 
 from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
 from ansible_collections.ops.cronlock.plugins.module_utils._model.journal import Journal
 from ansible_collections.ops.cronlock.plugins.module_utils._model.ticks import fields_of
+from ansible_collections.ops.cronlock.plugins.module_utils._store.zones import span_of
 from cronsim import CronSim
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -49,23 +50,24 @@ def firings(fields, zone, start, end):
 
 class PaperJournal:
     def __init__(self, journal):
-        self.journal = journal
+        self.written = journal
+        self.journal = self
 
     def read(self):
-        return self.journal
+        return self.written
 
 
 def ticks_started(job, launches, since, remembers):
-    file = PaperJournal(Journal(since=since).begun_anew(job, since))
+    file = PaperJournal(Journal(spans=(span_of(job, since),)))
     started = []
     with mock.patch.object(timing, "checked_zone", zone_named), mock.patch.object(timing, "time") as wall_clock:
         for launch in launches:
             wall_clock.time = lambda launch=launch: launch + 1.5
-            answer = due.what_is_due(job, timing.timing_of(job), due.CRON, file)
-            if answer:
+            answer = due.what_is_due(job, timing.timing_of(job), due.Due(), file)
+            if answer and not answer.is_over:
                 started.append((answer.tick, launch))
             if answer and remembers:
-                file.journal = file.journal.with_tick(answer.tick)
+                file.written = file.written.with_tick(answer.tick)
     return started
 
 

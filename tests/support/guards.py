@@ -15,7 +15,8 @@ from ansible_collections.ops.cronlock.plugins.module_utils._host.activity import
 from ansible_collections.ops.cronlock.plugins.module_utils._host.install import installer as install
 from ansible_collections.ops.cronlock.plugins.module_utils._model import history
 from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
-from ansible_collections.ops.cronlock.plugins.module_utils._store import record_files
+from ansible_collections.ops.cronlock.plugins.module_utils._model.timeline import followed_by
+from ansible_collections.ops.cronlock.plugins.module_utils._store import record_files, zones
 from ansible_collections.ops.cronlock.plugins.module_utils._store.layout import Layout
 
 from lab.waiting import wait_for
@@ -56,8 +57,7 @@ def free_port():
 
 def local_history(layout, guard, name, lock):
     job = Job(guard=guard, name=name, **{"port" if guard == "solo" else "key": lock})
-    path = record_files.history_path(layout.state, os.geteuid(), job)
-    return history.parse(record_files.history_text(path, os.geteuid()))
+    return history.parse(files_of(layout, job).history.read())
 
 
 def is_alive(pid):
@@ -190,3 +190,13 @@ def helper(name, prefix=""):
     """Shell code for `Guard.start` that starts a background process, which announces itself as `name`."""
     loop = f"echo $$ >{name}; while [ ! -e finish -a ! -e finish-{name} ]; do sleep 0.05; done"
     return f"{prefix} sh -c '{loop}' >/dev/null 2>&1 &"
+
+
+def files_of(layout, job):
+    return record_files.JobFiles(layout.state, os.geteuid(), job)
+
+
+def note_as_applied(layout, job, at, is_off=False):
+    """Do to the job's journal what a task would at that time, and return it."""
+    span = zones.span_of(job, at, is_off)
+    return files_of(layout, job).journal.update(lambda journal: journal.replace(spans=followed_by(journal.spans, span)))

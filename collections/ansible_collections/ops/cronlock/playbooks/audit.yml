@@ -16,6 +16,7 @@
         verify: true
         forecast: true
         history: 10
+        ticks: 10
         output: "{{ cronlock_audit_output | default(false) }}"
       register: __cronlock_audited
       ignore_unreachable: true

@@ -19,9 +19,14 @@ options:
     description: Report only jobs of this name.
     type: str
   history:
-    description: How many past runs to return for each job. The guards keep 50.
+    description: How many past runs to return for each job. The guards keep about 1,100.
     type: int
     default: 10
+  ticks:
+    description: How many of each job's last ticks to return, with what became of each. It has up to 1,000.
+    type: int
+    default: 0
+    version_added: 2.0.0
   ask_redis:
     description: If false, cronlock jobs are reported from this host's own records, with the state V(unknown).
     type: bool
@@ -88,7 +93,7 @@ jobs:
         - V(running), V(stuck), or V(waiting) for its group, its next attempt or its catch-up.
         - V(missed) if a tick over 2 minutes old did not run and will not be caught up. It holds until the next run.
         - V(lost) if its holder has been silent for 10 seconds, or vanished in mid-run.
-        - V(paused), V(disabled), or V(unknown) if Redis or its records cannot be read.
+        - V(paused), V(disabled), or V(unknown) if Redis or its records cannot be read, or have lost its latest tick.
       type: str
       version_added: 1.1.0
     state_reason:
@@ -179,8 +184,8 @@ jobs:
       contains:
         outcome:
           description:
-            - V(ran), V(failed), V(timed_out), V(stopped), V(lock_lost), V(redis_down) or V(port_taken).
-            - In RV(jobs[].history) also V(skipped), V(ran_elsewhere) and V(missed).
+            - V(ran), V(failed), V(timed_out), V(stopped), V(lock_lost), V(redis_down), V(port_taken) or V(missed).
+            - In RV(jobs[].history) also V(skipped), V(ran_elsewhere) and V(superseded).
           type: str
         exit_code: {description: The guard's exit code., type: int}
         started: {description: When it started., type: str}
@@ -198,6 +203,25 @@ jobs:
           version_added: 1.1.0
     last_success: {description: "When it last exited 0, or null.", type: str}
     history: {description: "Past runs, newest first, each like RV(jobs[].last_run).", type: list, elements: dict}
+    ticks:
+      description: The last times that it was due, oldest first.
+      returned: if O(ticks) is over 0
+      type: list
+      elements: dict
+      version_added: 2.0.0
+      contains:
+        tick: {description: That time as an epoch., type: int}
+        time: {description: That time in UTC., type: str}
+        outcome:
+          description:
+            - V(running), or V(waiting) if it may still start.
+            - V(ran), V(failed), V(timed_out), V(stopped) or V(lost), by its latest run.
+            - V(skipped), V(missed), V(paused) or V(superseded) if the job did not start.
+            - V(unknown) if it may have started, and its records are lost or cannot be read.
+          type: str
+        reason: {description: "Why, for people, or empty. Its wording may change.", type: str}
+        host: {description: "Where it was last launched, or null.", type: str}
+        runs: {description: "Its runs, oldest first, each like RV(jobs[].last_run).", type: list, elements: dict}
     next_run: {description: "Its next scheduled time, or null.", type: str}
     timezone: {description: The zone that its schedule is read in., type: str}
     utc_offsets: {description: "That zone's offset in seconds, now and in half a year.", type: list, elements: int}
@@ -243,6 +267,7 @@ def main() -> None:
         argument_spec={
             "name": {"type": "str"},
             "history": {"type": "int", "default": 10},
+            "ticks": {"type": "int", "default": 0},
             "ask_redis": {"type": "bool", "default": True},
             "verify": {"type": "bool", "default": False},
             "output": {"type": "bool", "default": False},

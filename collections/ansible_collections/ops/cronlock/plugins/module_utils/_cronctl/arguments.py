@@ -20,6 +20,7 @@ exit codes:
 _COMMANDS = {
     "list": ("one line a job: its state, last run and next run (the default)", ["", "list --user app --json"]),
     "show": ("a job's settings, holder and history", ["show backup"]),
+    "ticks": ("what became of each time that a job was due", ["ticks backup", "ticks backup --since 2027-01-14"]),
     "output": ("what a job last printed", ["output backup --failed"]),
     "run": ("run a job now, under its lock", ["run backup", "run backup --missed"]),
     "stop": ("end a job's run on this host", ["stop backup"]),
@@ -50,8 +51,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         parser.error(f"there is no command {rest[0]!r}: {advice}")
     options = parser.parse_args(rest)
     vars(options).update(vars(shared))
-    if options.json and options.command not in ("list", "show", "verify"):
-        parser.error(f"--json is for list, show and verify, not {options.command}")
+    if options.json and options.command not in ("list", "show", "ticks", "verify"):
+        parser.error(f"--json is for list, show, ticks and verify, not {options.command}")
     if options.user and options.command == "verify":
         parser.error("verify takes no --user, as one user's line can harm another's")
     if options.command in ("pause", "resume"):
@@ -99,13 +100,16 @@ def _shared_flags() -> _Parser:
         default=[],
         help="also read this table, which is outside /etc/cron.d; may be repeated",
     )
-    parser.add_argument("--json", action="store_true", help="for list, show and verify: print what the modules return")
+    parser.add_argument("--json", action="store_true", help="for list, show, ticks and verify: print JSON")
     return parser
 
 
 def _add_own_arguments(name: str, command: argparse.ArgumentParser) -> None:
-    if name in ("show", "output", "run", "stop"):
+    if name in ("show", "ticks", "output", "run", "stop"):
         command.add_argument("name", metavar="NAME", type=str.strip)
+    if name == "ticks":
+        command.add_argument("--since", metavar="TIME", help="in the job's zone, as 2027-01-14 or '2027-01-14 02:30'")
+        command.add_argument("--until", metavar="TIME", help="a date stands for all of that day")
     if name == "output":
         command.add_argument("--failed", action="store_true", help="of its last failure, however long ago")
     if name == "run":

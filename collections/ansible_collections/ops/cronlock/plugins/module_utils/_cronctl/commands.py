@@ -9,13 +9,16 @@ from functools import cached_property
 from .._crontab.table import Row, cron_file_place
 from .._host.control import launch_by_hand
 from .._host.cron.tables import Crontabs
+from .._host.inspect.probe import STATE_DEPTH
 from .._model import history
 from .._model.problems import Problem, Refusal
+from .._model.status import tick_to_dict
 from .._model.text import duration
-from .._operations.inspect import with_outputs
+from .._operations.inspect import survey_of, with_outputs
 from .._operations.pause import JobChoice, PauseResult, pause, resume, wait_for_runs, why_wait_failed
 from .._operations.run import prepare_run, stop
 from .._operations.verify import verdict
+from .._plan.ticks import ticks_between
 from . import views
 from .jobs import HostJobs
 from .screen import Screen, Style
@@ -35,6 +38,7 @@ class Commands:
         commands = {
             "list": self._list,
             "show": self._show,
+            "ticks": self._ticks,
             "output": self._output,
             "run": self._run,
             "stop": self._stop,
@@ -45,7 +49,7 @@ class Commands:
         return commands[self._options.command]()
 
     def _list(self) -> int:
-        jobs = self._jobs.statuses_of(self._jobs.guarded(), history.parse_latest)
+        jobs = self._jobs.statuses_of(self._jobs.guarded(), STATE_DEPTH)
         if self._options.json:
             self._screen.json({"jobs": [replace(job, runs=()).to_dict() for job in jobs]})
             return DONE
@@ -61,9 +65,23 @@ class Commands:
     def _show(self) -> int:
         [job] = self._jobs.statuses_of([self._jobs.the_one_named(self._options.name)])
         if self._options.json:
-            self._screen.json(replace(job, runs=job.runs[-history.LENGTH :]).to_dict())
+            self._screen.json(replace(job, runs=job.runs[-history.SHOWN :]).to_dict())
         else:
             views.show_job(self._screen, job)
+        return DONE
+
+    def _ticks(self) -> int:
+        row = self._jobs.the_one_named(self._options.name)
+        facts = survey_of(row, self._jobs.tables, history.MOST_LINES).facts_of(row)
+        ticks = ticks_between(facts.ledger, self._options.since, self._options.until)
+        if facts.why_unknown:
+            self._warn(facts.why_unknown)
+        if self._options.json:
+            self._screen.json({"ticks": [tick_to_dict(tick) for tick in ticks]})
+        elif ticks:
+            views.show_ticks(self._screen, ticks, facts.ledger.zone)
+        else:
+            self._errors.line(f"{self._options.name} has no ticks on record for that time.")
         return DONE
 
     def _output(self) -> int:

@@ -65,11 +65,11 @@ class HostJobs:
         if job_set not in sets:
             raise self._not_found("job in the set", job_set, filter(None, sets))
 
-    def statuses_of(self, rows: Sequence[Row], parse_history: history.Parser = history.parse) -> list[JobStatus]:
+    def statuses_of(self, rows: Sequence[Row], depth: int = history.SHOWN) -> list[JobStatus]:
         """Report on guarded lines, in the order of their names."""
-        probe = ImpatientProbe()
+        probe = ImpatientProbe(depth=depth)
         probe.ask_redis(rows)
-        survey = Survey(self.tables, probe, parse_history)
+        survey = Survey(self.tables, probe)
         return [survey.status_of(row) for row in sorted(rows, key=lambda row: (_name_of(row).casefold(), row.user))]
 
     def _is_visible(self, row: Row) -> bool:
@@ -112,10 +112,10 @@ class ImpatientProbe(Probe):
         """Each user's cronlock asks at the same time. One that is left behind ends at its own timeout."""
         pool = ThreadPoolExecutor(_MOST_AT_ONCE)
         groups = by_caller(filter(is_fleet_job, rows)).values()
-        questions = {pool.submit(fleet.ask_redis, group): group for group in groups}
+        questions = {pool.submit(fleet.ask_redis, group, self.depth): group for group in groups}
         slow = wait(questions, _USUAL_TIME).not_done
         # Many keys take long on a distant Redis too. A question about one tells that from a Redis that hangs.
-        samples = {question: pool.submit(fleet.ask_redis, questions[question][:1]) for question in slow}
+        samples = {question: pool.submit(fleet.ask_redis, questions[question][:1], 0) for question in slow}
         wait(samples.values(), _TIME_FOR_ONE_KEY)
         for question, group in questions.items():
             if question.done() or samples[question].done():

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator, Sequence
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
-from .._model import history
+from .._model import history, ledger
 from .._model.job import MAIL, Job
+from .._model.ledger import Tick
+from .._model.moments import in_zone
 from .._model.options import YAML_OPTIONS
 from .._model.problems import ERROR, Refusal, shown
 from .._model.secrets import redacted
@@ -18,6 +20,9 @@ from .._operations.pause import PauseResult
 from .._operations.verify import Verification
 from .._store import zones
 from .screen import Cell, Screen, Style, headings
+
+if TYPE_CHECKING:
+    from .._model.ticks import Zone
 
 # The other columns of the list say all that the reasons for these would.
 _PLAIN_STATES = (State.OK, State.NEVER_RUN, State.FAILING)
@@ -34,6 +39,7 @@ _STYLE_OF_STATE = {
     State.PAUSED: Style.YELLOW,
     State.UNKNOWN: Style.YELLOW,
 }
+_STYLE_OF_OUTCOME = {ledger.RAN: Style.GREEN, **{state.value: style for state, style in _STYLE_OF_STATE.items()}}
 
 
 def show_list(screen: Screen, jobs: Sequence[JobStatus]) -> None:
@@ -55,7 +61,27 @@ def show_job(screen: Screen, job: JobStatus) -> None:
     if job.runs:
         screen.line()
         heading = headings("ENDED", "RESULT", "TOOK", "HOST", "NOTE")
-        screen.table([heading, *(_history_row(run, now) for run in reversed(job.runs))])
+        screen.table([heading, *(_history_row(run, now) for run in reversed(job.runs[-history.SHOWN :]))])
+
+
+def show_ticks(screen: Screen, ticks: Sequence[Tick], zone: Zone) -> None:
+    screen.table([headings("TICK", "OUTCOME", "TOOK", "HOST", "DETAIL"), *(_tick_row(tick, zone) for tick in ticks)])
+
+
+def _tick_row(tick: Tick, zone: Zone) -> list[Cell]:
+    starts = [run for run in tick.runs if run.has_started]
+    details = [tick.reason] if tick.reason else []
+    if starts and (tick.outcome in ledger.FAILURES or starts[-1].attempts > 1):
+        details.insert(0, result_of(starts[-1]))
+    details += (f"earlier: {result_of(run)} on {run.host}" for run in reversed(starts[:-1]))
+    is_trouble = tick.outcome in (*ledger.FAILURES, ledger.MISSED)
+    return [
+        Cell(in_zone(tick.tick, zone)),
+        Cell(tick.outcome, Style.RED if is_trouble else _STYLE_OF_OUTCOME.get(tick.outcome)),
+        Cell(time_taken(starts[-1]) if starts else NOTHING),
+        Cell(starts[-1].host if starts else NOTHING),
+        Cell("; ".join(details)),
+    ]
 
 
 def show_paused(screen: Screen, outcome: PauseResult) -> None:
@@ -144,7 +170,7 @@ def _settings_of(job: Job) -> Iterator[str]:
 
 
 def _history_row(run: history.Run, now: float) -> list[Cell]:
-    is_ordinary = run.outcome in (history.RAN, history.SKIPPED, history.RAN_ELSEWHERE)
+    is_ordinary = run.outcome in (history.RAN, history.SKIPPED, history.RAN_ELSEWHERE, history.SUPERSEDED)
     return [
         Cell(moment(run.ended, now)),
         Cell(result_of(run), None if is_ordinary else Style.RED),

@@ -10,7 +10,7 @@ from .._model.options import DASHES, HIGHEST_PORT, OTHER_PORT_FLAG, is_on, job_o
 from .._model.record import TYPE_CHECKING
 from .._model.text import printable
 from .._store.system import say
-from .due import caller_of
+from .due import asked_of
 
 if TYPE_CHECKING:
     from collections.abc import Collection
@@ -87,7 +87,8 @@ class CommandLine:
         # A plain line for the original solo takes nothing from its environment.
         heeds_environment = guard == CRONLOCK or self.job.name or self.job.is_gated
         self.variables = {**os.environ, **self.settings} if heeds_environment else self.settings
-        self.caller = caller_of(self.variables)
+        self.asked = asked_of(self.variables)
+        self.caller = self.asked.caller
 
     def _without_settings(self, guard: Guard) -> Flags:
         """Move the flags that are settings to `settings`, and return the others."""

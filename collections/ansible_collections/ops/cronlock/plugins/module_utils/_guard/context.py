@@ -10,9 +10,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from .._model.errors import ExitCodes
-    from .._model.history import Outcome
+    from .._model.history import Outcome, Run
     from .._model.job import Job
     from .._model.journal import Phase
+    from .._model.ledger import Tick
     from .._store.record_files import JournalFile
     from .due import Due, Timing
     from .reporters import Reporters
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 class Granted(Record):
     tick: int | None = None  # The one that the run is for.
     attempt: int = 1  # Higher if the tick was lost before.
+    may_run_again: bool = False  # If this run is lost.
     fence: int | None = None
     fd: int | None = None  # If the lock is a descriptor. It then lasts for as long as any process has that.
 
@@ -33,6 +35,7 @@ class Denied(Record):
     holder: Callable[[], str] | None = None
     holder_age: float = 0
     is_tick_claimed: bool = False
+    cause: str = ""
     is_noted: bool = False  # The reason goes into the record.
     # For a lock that counts the skips of a whole fleet. Otherwise the host's own history counts them.
     skips: int | None = None
@@ -71,11 +74,15 @@ class Lock:
     def announce(self, phase: Phase, attempt: int) -> None:
         """Let whoever looks at the lock see what its holder is doing. It may take until the next renewal."""
 
-    def release(self, outcome: Outcome, exit_code: int, attempts: int = 1) -> None:
+    def newly_missed(self, due: Due) -> list[Tick]:
+        """Return the missed ticks that no launch has told of, newest first. They then count as told. Raises nothing."""
         raise NotImplementedError
 
-    def give_back(self, reason: str) -> None:
-        """Release the lock as a skip, for a job that never started. Its tick is unclaimed again."""
+    def release(self, run: Run) -> None:
+        raise NotImplementedError
+
+    def give_back(self, launch: Run) -> None:
+        """Release the lock for a job that never started. Its tick is free again."""
         raise NotImplementedError
 
     def recover_from_dead_guard(self) -> None:

@@ -6,8 +6,8 @@ from .._model.journal import IN_BACKGROUND, RUNNING, WAITING_FOR_GROUP
 from .._model.record import TYPE_CHECKING
 from .._store.system import NEVER, clock
 from .context import Denied, Granted
-from .due import CRON, Due
-from .process.command import GROUP, STOPPED, Command
+from .due import Due
+from .process.command import GROUP, SIGNALLED, Command
 from .process.supervisor import Supervisor
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Keeper:
             ending = supervisor.wait()
         if ending.reason:
             return ending
-        return ending.replace(reason=STOPPED) if has_ended or ending.was_interrupted else None
+        return ending.replace(reason=SIGNALLED) if has_ended or ending.was_interrupted else None
 
     def _start(self, command: Command) -> Supervisor:
         return Supervisor(command, self._orphaned, *self._deadlines())
@@ -123,8 +123,5 @@ class Turn:
 
     def _last_chance(self) -> float:
         """On `clock`: the latest start. The job's own lock must be free again for its next tick."""
-        context = self._context
-        if context.timing is None:
-            return NEVER
-        is_limited = context.job.catch_up and context.due.caller == CRON
-        return context.timing.last_start_at(context.job.catch_up if is_limited else NEVER)
+        timing = self._context.timing
+        return timing.last_start_at(self._context.due.latest_start) if timing else NEVER

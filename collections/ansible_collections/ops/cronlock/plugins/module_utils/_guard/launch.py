@@ -14,7 +14,7 @@ from .._store.system import NEVER, clock, on_terminal, pause, say
 from .context import Denied, Granted, NotDue
 from .due import CRON
 from .keeper import Keeper, Turn
-from .process.command import DESCENDANTS, GROUP, LEADER, NOT_EXECUTABLE, TIMED_OUT, Command, Ending
+from .process.command import DESCENDANTS, GROUP, LEADER, NOT_EXECUTABLE, SIGNALLED, STOPPED, TIMED_OUT, Command, Ending
 
 if TYPE_CHECKING:
     from .context import Context
@@ -36,15 +36,23 @@ class Launch:
         self._reporters = context.reporters
         self._keeper = Keeper(self._job.guard, self._lock, self._finish_without_guard)
         self._attempts = 0
+        self._may_run_again = False
         self._streams: Streams | None = None
 
     def run(self) -> int:
         """The guard's exit code. Raises GuardError if the lock gives no answer."""
-        answer = self._lock.acquire(self._context.due)
+        due = self._context.due
+        if due.is_over:
+            self._tell_of_missed_ticks()
+            return 0
+        answer = self._lock.acquire(due)
         if isinstance(answer, NotDue):
             return self._stand_back(answer)
         if isinstance(answer, Denied):
             return self._skip(answer)
+        self._may_run_again = answer.may_run_again
+        if due.caller == CRON and due.tick and self._job.tells_of_missed_ticks:
+            self._tell_of_missed_ticks()
         obstacle = self._wait_for_turn(answer)
         if isinstance(obstacle, Denied):
             return self._give_up(obstacle)
@@ -58,7 +66,17 @@ class Launch:
             return self._finish(self._run_attempts(answer))
         except GuardError as error:
             say(f"{self._job.guard}: {error}")
-            return self._finish(Ending(exit_code=NOT_EXECUTABLE))
+            if self._attempts > 1:
+                return self._finish(Ending(exit_code=NOT_EXECUTABLE))
+            return self._finish_unstarted(NOT_EXECUTABLE, str(error))
+
+    def _tell_of_missed_ticks(self) -> None:
+        missed = self._lock.newly_missed(self._context.due)
+        if missed:
+            from .._model.ledger import describe_missed  # A plain job does without it.
+
+            self._reporters.warn(describe_missed(missed))
+            self._reporters.alarm(describe_missed(missed))
 
     def _wait_for_turn(self, granted: Granted) -> Denied | Ending | None:
         if self._context.group_lock is None:
@@ -66,7 +84,7 @@ class Launch:
         try:
             return Turn(self._context, self._context.group_lock, self._keeper).wait(granted.attempt)
         except GuardError as error:
-            self._lock.give_back(str(error))
+            self._lock.give_back(self._reporters.run_until_now(history.MISSED, 0).replace(note=str(error)))
             raise
 
     def _run_attempts(self, granted: Granted) -> Ending:
@@ -100,7 +118,7 @@ class Launch:
         if ending.was_interrupted or self._keeper.has_lost_a_lock:
             return False
         timing = self._context.timing
-        is_before_next_tick = timing is None or start_at < timing.last_start_at(NEVER)
+        is_before_next_tick = timing is None or start_at < timing.last_start_at()
         return is_before_next_tick and start_at + SHORTEST_RUN < self._auto_timeout_at()
 
     def _command(self, granted: Granted, attempt: int) -> Command:
@@ -141,7 +159,8 @@ class Launch:
         timing = self._context.timing
         if timing is None or self._job.timeout != AUTO:
             return NEVER
-        claims_tick = self._job.claims_ticks and self._context.due.tick is not None
+        due = self._context.due
+        claims_tick = self._job.claims_ticks and due.tick is not None and not due.is_past
         return timing.auto_timeout_at(claims_tick)
 
     def _exit_code_of(self, ending: Ending) -> int:
@@ -151,10 +170,20 @@ class Launch:
         exit_code = self._exit_code_of(ending)
         if ending.lingers:  # The watchdog releases the lock and reports the run when that has really ended.
             return exit_code
-        run = self._release_and_report(ending.outcome, exit_code)
+        if not self._attempts:
+            note = f"it was stopped before it had started: {ending.explanation}"
+            say(f"{self._job.label} did not run: {note}")
+            return self._finish_unstarted(exit_code, note, history.OPERATOR if ending.reason == STOPPED else "")
+        run = self._release_and_report(history.LOCK_LOST if self._is_cut_short(ending) else ending.outcome, exit_code)
         if ending.reason:
             say(f"{self._job.label} was stopped after {duration(run.ended - run.started)}: {ending.explanation}")
         return exit_code
+
+    def _is_cut_short(self, ending: Ending) -> bool:
+        """Whether it is to start again, as after a loss. A plain TERM cannot be told from a shutdown."""
+        has_failed_of_signal = ending.was_interrupted and ending.outcome == history.FAILED
+        is_by_cron = self._context.due.caller == CRON and not on_terminal()
+        return self._may_run_again and is_by_cron and (has_failed_of_signal or ending.reason == SIGNALLED)
 
     def _finish_without_guard(self, ending: Ending) -> None:
         for lock in self._keeper.locks:
@@ -162,18 +191,25 @@ class Launch:
         self._finish(ending)
 
     def _finish_too_late(self) -> int:
-        say(
-            f"{self._job.label} did not run: --timeout=auto ends it shortly before its next tick, and no time was left "
-            "once it had its lock. Look for a late cron, a slow config file or a slow Redis"
-        )
-        self._release_and_report(history.TIMED_OUT, self._context.setup.exit_codes.timeout)
-        return self._context.setup.exit_codes.timeout
+        note = "--timeout=auto ends it shortly before its next tick, and no time was left once it had its lock"
+        say(f"{self._job.label} did not run: {note}. Look for a late cron, a slow config file or a slow Redis")
+        return self._finish_unstarted(self._context.setup.exit_codes.timeout, note)
+
+    def _finish_unstarted(self, exit_code: int, note: str, cause: str = "") -> int:
+        launch = self._reporters.run_until_now(history.MISSED, exit_code).replace(note=note, cause=cause)
+        self._reporters.history.add(launch)
+        for group_lock in self._keeper.locks[1:]:
+            group_lock.release(launch)
+        self._lock.give_back(launch)
+        self._reporters.hand_out(launch)
+        return exit_code
 
     def _release_and_report(self, outcome: history.Outcome, exit_code: int) -> history.Run:
         # The run ends here: a release may wait half a minute for Redis.
         run = self._reporters.run_until_now(outcome, exit_code).replace(attempts=max(self._attempts, 1))
+        self._reporters.history.add(run)  # Whoever has the lock next must find it there.
         for lock in reversed(self._keeper.locks):
-            lock.release(outcome, exit_code, run.attempts)
+            lock.release(run)
         self._reporters.hand_out(run)
         return run
 
@@ -185,8 +221,9 @@ class Launch:
 
     def _give_up(self, denied: Denied) -> int:
         reason = denied.reason()
-        self._lock.give_back(reason)
-        return self._skip(denied.replace(reason=lambda: reason, is_noted=True))
+        denied = denied.replace(reason=lambda: reason, is_noted=True, cause=history.OTHER_JOB)
+        self._lock.give_back(_record_of(self._context, denied))
+        return self._skip(denied)
 
     def _skip(self, denied: Denied) -> int:
         return skip(self._context, denied)
@@ -203,25 +240,35 @@ def _environment_of_job(given: dict[bytes, bytes], granted: Granted, attempt: in
     return environment
 
 
+def _record_of(context: Context, denied: Denied) -> history.Run:
+    launch = context.reporters.run_until_now(denied.outcome, context.setup.exit_code_for(denied))
+    return launch.replace(note=denied.reason() if denied.is_noted else "", cause=denied.cause)
+
+
 def skip(context: Context, denied: Denied) -> int:
     """The guard's exit code."""
-    exit_code = context.setup.exit_code_for(denied)
+    launch = _record_of(context, denied)
     repeated = _earlier_launch_for_this_tick(context) if denied.is_tick_claimed else None
-    context.reporters.report(denied.outcome, exit_code, denied.skips, note=denied.reason() if denied.is_noted else "")
+    context.reporters.record(launch, denied.skips)
     alarm = _alarm(context, denied)
     context.setup.explain(denied, was_reported=bool(alarm or repeated))
     if alarm:
         say(f"{context.job.label} {alarm}")
-    if alarm and denied.outcome == history.SKIPPED:  # Any other outcome has told the monitor already.
+    if alarm and denied.outcome != history.MISSED:  # Its record has told the monitor what there is to tell.
         context.reporters.alarm(alarm)
     if repeated:
         _warn_of_disagreement(context, repeated)
-    return exit_code
+    return launch.exit_code
 
 
 def _alarm(context: Context, denied: Denied) -> str | None:
     if denied.outcome == history.MISSED:
         return f"did not run: {denied.reason()}"
+    if denied.outcome == history.SUPERSEDED:
+        last_two = context.reporters.history.read(depth=2)[-2:]
+        is_again = len({run.tick for run in last_two if run.outcome == history.SUPERSEDED}) == 2
+        advice = "Some host has another schedule: apply the job on all"
+        return f"did not run, for the second time: {denied.reason()}. {advice}" if is_again else None
     limit = context.job.skips_until_stuck
     if denied.outcome != history.SKIPPED or denied.holder is None or not limit:
         return None
@@ -235,19 +282,19 @@ def _alarm(context: Context, denied: Denied) -> str | None:
     return None
 
 
-def _earlier_launch_for_this_tick(context: Context) -> history.Launch | None:
+def _earlier_launch_for_this_tick(context: Context) -> history.Run | None:
     if context.timing is None or context.job.is_gated:  # Cron launches a gated job many times for each tick.
         return None
     if on_terminal() or context.due.caller != CRON:
         return None
-    launches = (run.launch for run in context.reporters.history.read() if run.launch)
-    return next(filter(context.timing.repeats, launches), None)
+    return next(filter(context.timing.repeats, context.reporters.history.read()), None)
 
 
-def _warn_of_disagreement(context: Context, earlier: history.Launch) -> None:
+def _warn_of_disagreement(context: Context, earlier: history.Run) -> None:
     zone = printable(context.job.zone) or "the host's zone"
     context.reporters.warn(
-        f"did not run: this host already launched it at {utc(earlier.at)} for the same tick, {utc(earlier.tick)}. "
+        f"did not run: this host already launched it at {utc(earlier.launched)} for the same tick, "
+        f"{utc(earlier.tick or 0)}. "
         f"If cron started both, runs are being lost: check that cron reads the schedule in {zone} (its daemon may "
         "have its own TZ), and that no RANDOM_DELAY is longer than the gap between runs. "
         f"{context.job.how_to_run_by_hand}"

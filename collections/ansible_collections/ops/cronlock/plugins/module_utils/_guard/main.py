@@ -12,10 +12,10 @@ from .._model.job import CRONLOCK, SOLO
 from .._model.options import is_on
 from .._model.record import TYPE_CHECKING
 from .._store.processes import hide_arguments
-from .._store.record_files import JournalFile
+from .._store.record_files import JobFiles
 from .._store.system import VERSION, on_terminal, reserve_standard_streams, restore_interrupt, say
 from .command_line import SOLO_SYNOPSIS, CommandLine, usage
-from .due import FOR_MISSED_TICK, Due, what_is_due, why_nothing_is_due
+from .due import FOR_MISSED_TICK, Due, timing_of, what_is_due, why_nothing_is_due
 
 if TYPE_CHECKING:
     from .._model.job import Guard
@@ -52,46 +52,45 @@ def _act(line: CommandLine, action: str) -> int:
 
 
 def _launch_if_due(line: CommandLine, state_folder: str) -> int:
-    journal = _journal_of(line, state_folder)
+    files = _files_of(line, state_folder)
     is_reset = line.job.guard == CRONLOCK and line.variables.get("CRONLOCK_RESET", "").strip().lower() == "yes"
     try:
-        timing = _timing_of(line, journal)
-        due = Due() if is_reset else what_is_due(line.job, timing, line.caller, journal)
+        timing = _timing_of(line, files)
+        due = Due() if is_reset else what_is_due(line.job, timing, line.asked, files)
     except (GuardError, OSError) as error:
         from .starting import report_failure
 
-        return report_failure(line.job, state_folder, error, EXIT_CODES[line.job.guard].usage)
+        return report_failure(line.job, state_folder, error, EXIT_CODES[line.job.guard].usage, line.asked)
     if due is None:
         if on_terminal():
             say(why_nothing_is_due(line.job, timing))
         return 0
     from .starting import start
 
-    return start(line, state_folder, timing, journal, due)
+    return start(line, state_folder, timing, files.journal if files else None, due)
 
 
-def _journal_of(line: CommandLine, state_folder: str) -> JournalFile | None:
+def _files_of(line: CommandLine, state_folder: str) -> JobFiles | None:
+    """None for a job that keeps no journal."""
     job = line.job
     is_recorded_solo_job = job.name and job.port and not job.norecord
-    if not (job.is_gated or is_recorded_solo_job):
+    if not (job.is_gated or job.has_one_run_a_period or is_recorded_solo_job):
         return None
     if job.guard == CRONLOCK and not job.key:  # As far as it is known without the config file.
         from .._model.keys import default_key
 
         job = job.replace(key=os.environ.get("CRONLOCK_KEY") or default_key(line.words))
-    return JournalFile(state_folder, os.geteuid(), job)
+    return JobFiles(state_folder, os.geteuid(), job)
 
 
-def _timing_of(line: CommandLine, file: JournalFile | None) -> Timing | None:
+def _timing_of(line: CommandLine, files: JobFiles | None) -> Timing | None:
     job = line.job
     if job.guard == SOLO and line.caller == FOR_MISSED_TICK:
-        if file is None:
+        if files is None:
             raise GuardError("-missed needs the job's records, to tell whether its tick has run: give it a -name")
-        journal = file.read()
-        if journal and not job.schedule:  # A plain line does not tell its guard.
-            job = job.replace(schedule=journal.schedule, zone=journal.zone)
+        journal = files.journal.read()
+        if journal and journal.spans and not job.schedule:  # A plain line does not tell its guard.
+            job = job.replace(schedule=journal.spans[-1].schedule, zone=journal.spans[-1].zone)
     elif not job.follows_ticks:
         return None
-    from .due import timing_of  # Few solo jobs need it.
-
     return timing_of(job)

@@ -7,6 +7,7 @@ import os
 
 from .._model import history
 from .._model.history import Tail
+from .._model.job import CRONLOCK
 from .._model.pings import FAILURE, HEALTHCHECKS, START, SUCCESS, Ping
 from .._model.record import TYPE_CHECKING
 from .._model.text import printable
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 LARGEST_FILE = 1 << 16
-_ORDINARY_SKIPS = (history.SKIPPED, history.RAN_ELSEWHERE)
+_ORDINARY_SKIPS = (history.SKIPPED, history.RAN_ELSEWHERE, history.SUPERSEDED)
 
 
 class Pinger:
@@ -39,7 +40,8 @@ class Pinger:
         self._send(Ping(event=START))
 
     def end(self, run: history.Run, tail: Tail | None) -> None:
-        if run.outcome in _ORDINARY_SKIPS:
+        may_have_run_elsewhere = run.cause == history.DOUBT and self._job.guard == CRONLOCK
+        if run.outcome in _ORDINARY_SKIPS or may_have_run_elsewhere:
             return
         tail = tail or Tail()
         has_succeeded = run.outcome == history.RAN

@@ -6,10 +6,10 @@ import os
 import time
 
 from .._model import history
-from .._model.job import MAIL
+from .._model.job import CRONLOCK, MAIL
 from .._model.record import TYPE_CHECKING
 from .._store import record_files
-from .._store.record_files import JournalFile
+from .._store.record_files import JobFiles
 from .._store.system import INFO, WARNING, say, syslog
 
 if TYPE_CHECKING:
@@ -17,11 +17,14 @@ if TYPE_CHECKING:
 
     from .._model.history import Outcome
     from .._model.job import Job
+    from .._model.journal import Journal
+    from .._model.ledger import Evidence
+    from .due import Due
     from .output import OutputKeeper
     from .pings import Pinger
 
 
-_ORDINARY = (history.RAN, history.SKIPPED, history.RAN_ELSEWHERE)
+_ORDINARY = (history.RAN, history.SKIPPED, history.RAN_ELSEWHERE, history.SUPERSEDED)
 
 
 class Reporter:
@@ -46,37 +49,48 @@ class Syslog(Reporter):
         syslog(self._job.guard, INFO if run.outcome in _ORDINARY else WARNING, line)
 
 
-class History(Reporter):
+class History:
     """With no state folder, it keeps nothing."""
 
     def __init__(self, job: Job, state_folder: str | None) -> None:
-        self._path = record_files.history_path(state_folder, os.geteuid(), job) if state_folder else None
-        self._written: str | None = None
+        self._job = job
+        self._files = JobFiles(state_folder, os.geteuid(), job) if state_folder else None
+        self._is_up_to_date = False
 
-    def report(self, run: history.Run, fleet_skips: int | None) -> None:
-        self._written = None
-        if self._path:
-            self._written = record_files.add_to_history(self._path, run)
+    def add(self, run: history.Run) -> None:
+        self._is_up_to_date = False
+        try:
+            self._is_up_to_date = self._files is not None and not self._job.norecord and self._files.add(run)
+        except OSError:
+            return  # As on a disk that is read-only.
 
-    def read(self) -> list[history.Run]:
-        return history.parse(self._text())
+    def journal(self) -> Journal | None:
+        return self._files.journal.read() if self._files else None
 
-    def up_to(self, run: history.Run) -> list[history.Run]:
-        """The runs as they stand after this one, whether or not it could be written."""
-        return history.parse(self._written or history.extended(self._text(), run))
+    def read(self, depth: int = history.SHOWN) -> tuple[history.Run, ...]:
+        return self._log(self.journal(), depth).runs
+
+    def up_to(self, run: history.Run) -> tuple[history.Run, ...]:
+        """The last runs as they stand after this one, whether or not it could be written."""
+        runs = self.read(depth=3)
+        return runs if self._is_up_to_date else (*runs, run)
 
     def skips_in_a_row(self) -> int | None:
         """None if the last launch could not be written."""
-        return history.skips_in_a_row(history.parse(self._written)) if self._written else None
+        return history.skips_in_a_row(self.read(depth=1)) if self._is_up_to_date else None
 
-    def _text(self) -> str:
-        return record_files.history_text(self._path, os.geteuid()) if self._path else ""
+    def evidence(self, due: Due, journal: Journal) -> Evidence:
+        from .._model.evidence import on_host  # A plain job does without it.
+
+        return on_host(self._job, due.timeline, journal, self._log(journal, due.depth))
+
+    def _log(self, journal: Journal | None, depth: int) -> history.Log:
+        return self._files.log(journal, depth) if self._files else history.Log()
 
 
 class Metrics(Reporter):
-    def __init__(self, job: Job, runs: History, state_folder: str | None) -> None:
+    def __init__(self, job: Job, runs: History) -> None:
         self._job = job
-        self._journal = JournalFile(state_folder, os.geteuid(), job) if state_folder else None
         self._history = runs
 
     def report(self, run: history.Run, fleet_skips: int | None) -> None:
@@ -84,24 +98,25 @@ class Metrics(Reporter):
 
         runs = self._history.up_to(run)
         skips = history.skips_in_a_row(runs) if fleet_skips is None else fleet_skips
-        journal = self._journal.read() if self._journal else None
-        text = metrics.render(self._job, os.geteuid(), runs, skips, journal=journal)
+        text = metrics.render(self._job, os.geteuid(), runs, skips, journal=self._history.journal())
         record_files.write_metrics(record_files.metrics_path(os.geteuid(), self._job), text)
 
 
 class Reporters:
-    def __init__(self, job: Job, state_folder: str | None, launch: history.Launch | None = None) -> None:
+    def __init__(self, job: Job, state_folder: str | None, due: Due) -> None:
         self._job = job
-        self._launch = launch
+        self._due = due
         self.started = time.time()
+        self._launched = int(self.started) if job.guard == CRONLOCK and due.tick else 0
         self.history = History(job, state_folder)
         self._reporters: list[Reporter] = []
         if not job.norecord:
-            self._reporters += [Syslog(job), self.history]
+            self._reporters.append(Syslog(job))
         if not job.norecord and job.metrics_dir:
-            self._reporters.append(Metrics(job, self.history, state_folder))
+            self._reporters.append(Metrics(job, self.history))
         self._output = _output_keeper(job, state_folder, self.warn)
-        self._pinger = _pinger(job, state_folder, self.warn)
+        # A monitor takes any ping for news of the present tick.
+        self._pinger = None if due.is_past else _pinger(job, state_folder, self.warn)
 
     def begin_run(self, is_watched: bool) -> tuple[int, int] | None:
         """The job is about to start. Returns its standard output and error, if those are not to be the guard's."""
@@ -114,12 +129,12 @@ class Reporters:
         if self._pinger:
             self._pinger.alarm(text)
 
-    def report(self, outcome: Outcome, exit_code: int, fleet_skips: int | None = None, note: str = "") -> None:
-        self.hand_out(self.run_until_now(outcome, exit_code).replace(note=note), fleet_skips)
+    def report(self, outcome: Outcome, exit_code: int, note: str = "", pings: bool = True) -> None:
+        self.record(self.run_until_now(outcome, exit_code).replace(note=note), pings=pings)
 
-    def report_earlier(self, outcome: Outcome, exit_code: int, started: float, note: str) -> None:
-        """For a run that could not report itself."""
-        self.hand_out(self.run_until_now(outcome, exit_code).replace(started=started, launch=None, note=note))
+    def record(self, run: history.Run, fleet_skips: int | None = None, pings: bool = True) -> None:
+        self.history.add(run)
+        self.hand_out(run, fleet_skips, pings)
 
     def run_until_now(self, outcome: Outcome, exit_code: int) -> history.Run:
         return history.Run(
@@ -128,17 +143,21 @@ class Reporters:
             started=self.started,
             ended=time.time(),
             host=os.uname().nodename,
-            launch=self._launch,
+            tick=self._due.tick_on_record,
+            period=self._due.period if outcome in (*history.STARTED_THE_JOB, history.SUPERSEDED) else "",
+            is_past=self._due.is_past,
+            launched=self._launched,
         )
 
-    def hand_out(self, run: history.Run, fleet_skips: int | None = None) -> None:
+    def hand_out(self, run: history.Run, fleet_skips: int | None = None, pings: bool = True) -> None:
+        """Tell all but the history."""
         for reporter in self._reporters:
             try:
                 reporter.report(run, fleet_skips)
             except OSError:
                 continue  # As on a full disk.
         tail = self._output.finish(run) if self._output else None
-        if self._pinger:
+        if self._pinger and pings and not run.is_past:
             self._pinger.end(run, tail)
 
     def warn(self, text: str) -> None:

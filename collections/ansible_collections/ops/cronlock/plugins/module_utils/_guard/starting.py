@@ -8,7 +8,6 @@ from .._model.job import CRONLOCK, SOLO
 from .._model.record import TYPE_CHECKING
 from .._store.system import say
 from .context import Context
-from .due import BY_HAND
 from .launch import Launch
 from .reporters import Reporters
 
@@ -23,29 +22,30 @@ if TYPE_CHECKING:
 def start(line: CommandLine, state_folder: str, timing: Timing | None, journal: JournalFile | None, due: Due) -> int:
     """Return the guard's exit code."""
     job = line.job
-    launched = None
     try:
         setup = _setup_of(line)
         job = setup.job
-        if job.guard == CRONLOCK and timing and due.caller != BY_HAND:
-            launched = history.Launch(at=int(timing.launched), tick=timing.tick)
-        reporters = _reporters_of(job, state_folder, launched)
+        reporters = _reporters_of(job, state_folder, due)
         lock, group_lock = setup.locks(timing, due, journal, reporters)
         context = Context(setup=setup, timing=timing, due=due, lock=lock, group_lock=group_lock, reporters=reporters)
         return Launch(context).run()
     except EarlyExit as stop:
         return stop.code
     except (GuardError, OSError) as error:
-        return report_failure(job, state_folder, error, EXIT_CODES[job.guard].cannot_lock, launched)
+        if due.is_over:
+            return 0  # The job was not to start. The next launch looks again.
+        return report_failure(job, state_folder, error, EXIT_CODES[job.guard].cannot_lock, due)
 
 
-def report_failure(
-    job: Job, state_folder: str, error: Exception, exit_code: int, launched: history.Launch | None = None
-) -> int:
+def report_failure(job: Job, state_folder: str, error: Exception, exit_code: int, due: Due) -> int:
     program = f"solo({job.port})" if job.guard == SOLO else CRONLOCK
     say(f"{job.label} did not run: {error}" if job.name else f"{program}: {error}")
-    outcome: history.Outcome = history.REDIS_DOWN if isinstance(error, RedisTrouble) else history.FAILED
-    _reporters_of(job, state_folder, launched).report(outcome, exit_code, note=str(error))
+    reporters = _reporters_of(job, state_folder, due)
+    if isinstance(error, RedisTrouble):
+        # Another host may well have run the tick on time.
+        reporters.report(history.REDIS_DOWN, exit_code, note=str(error), pings=not due.is_late)
+    else:
+        reporters.report(history.MISSED, exit_code, note=str(error))
     return exit_code
 
 
@@ -60,6 +60,6 @@ def _setup_of(line: CommandLine) -> Setup:
     return CronlockSetup(line)
 
 
-def _reporters_of(job: Job, state_folder: str, launched: history.Launch | None) -> Reporters:
+def _reporters_of(job: Job, state_folder: str, due: Due) -> Reporters:
     # A hand-written line's key may be new each day, and would leave files without end.
-    return Reporters(job, state_folder if job.name or job.guard == SOLO else None, launched)
+    return Reporters(job, state_folder if job.name or job.guard == SOLO else None, due)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from .record import TYPE_CHECKING, Record
-from .text import LATEST_TIME, parse_number, printable
+from .text import parse_fields, parse_number, parse_time, printable
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Iterable, Sequence
     from typing import Final, Literal
 
     Outcome = Literal[
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
         "port_taken",
         "redis_down",
         "missed",
+        "superseded",
     ]
-    Parser = Callable[[str], "list[Run]"]
 
 RAN: Final = "ran"
 FAILED: Final = "failed"
@@ -33,20 +33,25 @@ RAN_ELSEWHERE: Final = "ran_elsewhere"
 PORT_TAKEN: Final = "port_taken"
 REDIS_DOWN: Final = "redis_down"
 MISSED: Final = "missed"
+SUPERSEDED: Final = "superseded"
 STARTED_THE_JOB: Final = (RAN, FAILED, TIMED_OUT, STOPPED, LOCK_LOST)
-OUTCOMES: Final = (*STARTED_THE_JOB, SKIPPED, RAN_ELSEWHERE, PORT_TAKEN, REDIS_DOWN, MISSED)
-LENGTH = 50
+COULD_NOT_START: Final = (PORT_TAKEN, REDIS_DOWN, MISSED)
+OUTCOMES: Final = (*STARTED_THE_JOB, *COULD_NOT_START, SKIPPED, RAN_ELSEWHERE, SUPERSEDED)
+
+# What kept a job from starting, where that decides what becomes of its tick.
+OTHER_JOB: Final = "other_job"  # It had the lock, or the group's.
+OPERATOR: Final = "stop"  # Only a person starts the tick now.
+DOUBT: Final = "doubt"  # The tick may have run.
+
+NO_TICK = 0  # Of a run by hand.
+SHOWN = 50
+KEPT = 1100  # Enough for 1,000 ticks, and some runs by hand.
+MOST_LINES = 1200  # The oldest go many at a time, so that most launches only append.
 LONGEST_NOTE = 400
+LARGEST_SKEW = 300  # Between a host's clock and Redis's.
 _OUTCOME_NAMED: dict[str, Outcome] = {outcome: outcome for outcome in OUTCOMES}
 
 LONGEST_TAIL = 16 * 1024
-
-
-class Launch(Record):
-    """When cron started a guard, and the tick that the guard took that start to be for."""
-
-    at: int
-    tick: int
 
 
 class Run(Record):
@@ -58,7 +63,11 @@ class Run(Record):
     ended: float
     host: str
     count: int = 1
-    launch: Launch | None = None  # The last of them. Only a host's own history of a job with ticks has it.
+    tick: int | None = None  # Of the last of them. None if the guard was not told its schedule, or was of format 2.
+    period: str = ""  # That tick's mark, if the job has one run for each period.
+    is_past: bool = False  # A person ran it when a later tick had come, so it says nothing of how the job is doing.
+    launched: int = 0  # When cron started the guard. Only a host's own history of a fleet job has it.
+    cause: str = ""
     attempts: int = 1
     note: str = ""  # Why, where the outcome alone does not say.
     job: str = ""  # Its name, in the history of a key, which several jobs may share.
@@ -70,6 +79,11 @@ class Run(Record):
         return max(self.ended - self.started, 0)
 
     @property
+    def earliest(self) -> float:
+        """When its launch was due. A member of a group starts later."""
+        return min(self.tick or self.started, self.started)
+
+    @property
     def has_started(self) -> bool:
         return self.outcome in STARTED_THE_JOB
 
@@ -78,8 +92,10 @@ class Run(Record):
             f"outcome={self.outcome}\texit_code={self.exit_code}\tstarted={self.started:.3f}"
             f"\tended={self.ended:.3f}\thost={printable(self.host)}\tcount={self.count}"
         )
-        if self.launch:
-            line += f"\tlaunched={self.launch.at}\ttick={self.launch.tick}"
+        if self.tick is not None:
+            line += f"\ttick={self.tick}"
+        details = {"period": self.period, "past": int(self.is_past), "launched": self.launched, "cause": self.cause}
+        line += "".join(f"\t{name}={value}" for name, value in details.items() if value)
         if self.attempts > 1:
             line += f"\tattempts={self.attempts}"
         if self.note:
@@ -87,71 +103,98 @@ class Run(Record):
         return line + "\n"
 
 
-def vanished_run(host: str, name: str, started: float) -> Run:
-    """Return the record of a run that did not live to write one."""
-    return Run(outcome=LOCK_LOST, exit_code=0, started=started, ended=started, host=host, job=name)
+class Log(Record):
+    """Stored runs, oldest first."""
+
+    runs: tuple[Run, ...] = ()
+    read_since: float = 0  # What is stored of earlier ticks was not read.
+    is_long: bool = False  # It may have lost its beginning, but for the last success.
+
+    @property
+    def whole_since(self) -> float | None:
+        """From when no launch is missing. None if it is empty."""
+        runs = self.runs[1:] if self.is_long else self.runs
+        return runs[0].started if runs else None
 
 
 def parse(text: str) -> list[Run]:
     """The runs in `text`. Damaged lines are left out."""
-    runs = map(_run_of, text.split("\n")[-2 * LENGTH : -1])
-    return [run for run in runs if run]
+    return list(parse_log(text).runs)
 
 
-def parse_latest(text: str, most: int = 1) -> list[Run]:
-    """Only the last `most` runs of each outcome, to spare parsing the others. A job's state rests on the last."""
-    newest_first: list[Run] = []
-    counts: dict[str, int] = {}
-    for line in reversed(text.split("\n")[-2 * LENGTH : -1]):
-        outcome_field = line.partition("\t")[0]
-        if counts.get(outcome_field) == most:
+def parse_log(text: str, depth: int = MOST_LINES) -> Log:
+    """Read back only until `depth` launches by cron are found, and of the rest the last start and the last success."""
+    lines = text.split("\n")[-2 * MOST_LINES : -1]
+    is_long = len(lines) >= SHOWN
+    newest_first = []
+    read_since = 0.0
+    while lines and not read_since:
+        run = _run_of(lines.pop())
+        if run is None:
             continue
-        run = _run_of(line)
-        if run:
-            newest_first.append(run)
-            counts[outcome_field] = counts.get(outcome_field, 0) + 1
-    return list(reversed(newest_first))
+        newest_first.append(run)
+        if run.tick != NO_TICK and not run.is_past:
+            depth -= 1
+        if depth == 0 and lines:
+            read_since = run.earliest
+    for outcomes in (STARTED_THE_JOB, (RAN,)):
+        if not any(run.outcome in outcomes and not run.is_past for run in newest_first):
+            newest_first += parse(_last_line_of(lines, outcomes) + "\n") if lines else []
+    return Log(runs=tuple(reversed(newest_first)), read_since=read_since, is_long=is_long)
+
+
+def _last_line_of(lines: list[str], outcomes: tuple[Outcome, ...]) -> str:
+    starts = tuple(f"outcome={outcome}\t" for outcome in outcomes)
+    return next((line for line in reversed(lines) if line.startswith(starts) and "\tpast=" not in line), "")
 
 
 def extended(text: str, run: Run) -> str:
     """That history with one more run. It is done at every launch, so it parses no more lines than it must."""
-    lines = [f"{line}\n" for line in text.split("\n")[-2 * LENGTH : -1] if line.startswith("outcome=")]
-    last = _run_of(lines[-1].rstrip("\n")) if lines and run.outcome not in STARTED_THE_JOB else None
-    if last and last.outcome == run.outcome:
-        lines[-1] = run.replace(started=last.started, count=last.count + 1).line()
-    else:
-        lines.append(run.line())
-    kept = lines[-LENGTH:]
-    successes = [line for line in lines if line.startswith(f"outcome={RAN}\t")]
-    if successes and successes[-1] not in kept:  # The last success stays however old it is: alerts are timed from it.
-        kept[0] = successes[-1]
-    return "".join(kept)
+    lines = [line for line in text.split("\n")[:-1] if line.startswith("outcome=")]
+    last = _run_of(lines[-1]) if lines and run.outcome not in (*STARTED_THE_JOB, SUPERSEDED) else None
+    if last and (last.outcome, last.cause, last.is_past) == (run.outcome, run.cause, run.is_past):
+        run = run.replace(started=last.started, count=last.count + 1)
+        lines.pop()
+    return _bounded([*lines, run.line()[:-1]])
 
 
-def latest(runs: list[Run], outcomes: tuple[Outcome, ...]) -> Run | None:
+def joined(*texts: str) -> str:
+    """One history with the runs of them all, each once."""
+    runs = {(run.started, run.outcome): run for text in texts for run in parse(text)}
+    return _bounded([run.line()[:-1] for run in sorted(runs.values(), key=lambda run: run.ended)])
+
+
+def _bounded(lines: list[str]) -> str:
+    kept = lines[-KEPT:] if len(lines) > MOST_LINES else lines
+    success = _last_line_of(lines, (RAN,)) if kept is not lines else ""
+    if success and success not in kept:  # The last success stays however old it is: alerts are timed from it.
+        kept[0] = success
+    return "\n".join([*kept, ""])
+
+
+def latest(runs: Sequence[Run], outcomes: tuple[Outcome, ...]) -> Run | None:
     return next((run for run in reversed(runs) if run.outcome in outcomes), None)
 
 
-def last_run(runs: list[Run]) -> Run | None:
-    """The last launch that started the job, or that its port or Redis kept from starting it."""
-    return latest(runs, (*STARTED_THE_JOB, PORT_TAKEN, REDIS_DOWN))
+def of_the_present(runs: Iterable[Run], now: float) -> list[Run]:
+    """Leave out the runs for old ticks, and those under a clock that was ahead."""
+    return [run for run in runs if not run.is_past and run.started <= now + LARGEST_SKEW]
 
 
-def skips_in_a_row(runs: list[Run]) -> int:
+def skips_in_a_row(runs: Sequence[Run]) -> int:
     return runs[-1].count if runs and runs[-1].outcome == SKIPPED else 0
 
 
 def _run_of(line: str) -> Run | None:
-    fields = dict(field.split("=", 1) for field in line.split("\t") if "=" in field)
+    fields = parse_fields(line)
     outcome = _OUTCOME_NAMED.get(fields.get("outcome", ""))
     exit_code = parse_number(fields.get("exit_code", ""))
     count = parse_number(fields.get("count", ""))
-    started = _time(fields.get("started", ""))
-    ended = _time(fields.get("ended", ""))
+    started = parse_time(fields.get("started", ""))
+    ended = parse_time(fields.get("ended", ""))
     if not (outcome and count and started and ended) or exit_code is None:
         return None
-    launched = _time(fields.get("launched", ""))
-    tick = _time(fields.get("tick", ""))
+    tick = parse_time(fields.get("tick", ""))
     return Run(
         outcome=outcome,
         exit_code=int(exit_code),
@@ -159,16 +202,15 @@ def _run_of(line: str) -> Run | None:
         ended=ended,
         host=fields.get("host", ""),
         count=int(count),
-        launch=Launch(at=int(launched), tick=int(tick)) if launched and tick else None,
+        tick=None if tick is None else int(tick),
+        period=fields.get("period", ""),
+        is_past="past" in fields,
+        launched=int(parse_time(fields.get("launched", "")) or 0),
+        cause=fields.get("cause", ""),
         attempts=int(parse_number(fields.get("attempts", "")) or 1),
         note=fields.get("note", ""),
         job=fields.get("job", ""),
     )
-
-
-def _time(text: str) -> float | None:
-    seconds = parse_number(text, longest=14)
-    return seconds if seconds and seconds < LATEST_TIME else None
 
 
 class Tail(Record):

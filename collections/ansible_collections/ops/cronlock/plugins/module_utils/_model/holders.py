@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .history import RAN, Run, latest, parse, vanished_run
+from .history import Run, parse
 from .journal import RUNNING
 from .record import TYPE_CHECKING, Record
 from .text import duration, printable
@@ -10,12 +10,13 @@ from .text import duration, printable
 if TYPE_CHECKING:
     from typing import Any, Literal
 
-    from .history import Parser
     from .journal import Phase
 
     KeyState = Literal["running", "stopping", "original", "grace", "free"]
 
 TICKS_SHOWN = 10
+# With this variable, `cronlock --status --json` adds the ledgers, each back to so many launches.
+LEDGER_DEPTH = "CRONLOCK_LEDGER_DEPTH"
 
 
 class Holder(Record):
@@ -30,8 +31,10 @@ class Holder(Record):
     is_original: bool = False  # It is the original solo or cronlock, which tells nothing of itself.
     phase: Phase = RUNNING
     attempt: int = 1
-    # Only a lease has these.
     tick: int | None = None
+    is_past: bool = False  # A later tick had come when it began.
+    # Only a lease has these.
+    period: str = ""
     fence: int = 0
     silent_for: float | None = None  # Since it was last renewed.
     expires_in: float = 0  # If it is not renewed again.
@@ -49,6 +52,15 @@ class Holder(Record):
         return self.unseen or printable(seen)
 
 
+class StoredLedger(Record):
+    """What Redis keeps for one of a key's jobs."""
+
+    names: str = ""  # A line for each that it has had.
+    runs: str = ""
+    spans: str = ""
+    closed: int = 0  # The missed ticks up to this one have been told of.
+
+
 class KeyStatus(Record):
     """A key, as `cronlock --status --json` shows it."""
 
@@ -58,25 +70,32 @@ class KeyStatus(Record):
     held_until: int | None
     skips: int
     last_tick: int | None
-    history: str  # Of the whole fleet.
+    history: str  # The last runs of all the jobs that have the key.
     success: str  # The last one, which outlives the history.
     successes: str  # The last of each job.
     server: str  # Redis's replication id, which tells two servers of one name apart.
     vanished: Run | None  # Its lease ran out, and nobody has come since.
     ticks: list[int]  # The newest that are claimed.
-    proof_since: float | None
+    proof_since: float | None  # A later tick that is not claimed may start late.
+    # Guards of format 2 do not tell the rest.
+    whole_since: float | None = None  # From then on, Redis is not known to have lost a record.
+    unused: tuple[int, ...] = ()  # Ticks that are claimed, though their job did not start.
+    ledgers: tuple[StoredLedger, ...] = ()
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> KeyStatus:
         """Raises KeyError, TypeError or ValueError for what it cannot read."""
-        known = {name: fields[name] for name in cls.__annotations__}
+        later = {"whole_since": fields["proof_since"] or 0, "unused": (), "ledgers": ()}
+        known = {name: {**later, **fields}[name] for name in cls.__annotations__}
         if not known["holder"] and known["state"] not in ("free", "grace", "original"):
             raise ValueError(known["state"])
         known["holder"] = Holder.from_dict(known["holder"]) if known["holder"] else None
-        known["vanished"] = vanished_run(**known["vanished"]) if known["vanished"] else None
+        known["vanished"] = _vanished_run(known["vanished"]) if known["vanished"] else None
         known["skips"] = int(known["skips"])
         known["held_until"] = known["held_until"] or None
         known["last_tick"] = known["last_tick"] or None
+        known["unused"] = tuple(known["unused"])
+        known["ledgers"] = tuple(StoredLedger(**ledger) for ledger in known["ledgers"])
         return cls(**known)
 
     def to_dict(self) -> dict[str, Any]:
@@ -86,13 +105,17 @@ class KeyStatus(Record):
             "holder": self.holder.as_dict() if self.holder else False,
             "held_until": self.held_until or False,
             "last_tick": self.last_tick or False,
-            "vanished": {"host": lost.host, "name": lost.job, "started": lost.started} if lost else None,
+            "vanished": lost and {"host": lost.host, "name": lost.job, "started": lost.started, "line": lost.line()},
+            "ledgers": [ledger.as_dict() for ledger in self.ledgers],
         }
 
-    def runs(self, parse: Parser = parse) -> list[Run]:
-        """Return the fleet's runs, oldest first."""
-        runs = parse(self.history)
-        return runs if latest(runs, (RAN,)) else parse(self.success) + runs
+    def ledger_of(self, *names: str) -> StoredLedger:
+        """Return that of the first name which has one."""
+        ledgers = (ledger for name in names for ledger in self.ledgers if name in ledger.names.split("\n")[:-1])
+        return next(ledgers, StoredLedger())
 
-    def names_no_job_but(self, name: str) -> bool:
-        return self.history.count("\tjob=") == self.history.count(f"\tjob={name}\n")
+
+def _vanished_run(fields: dict[str, Any]) -> Run:
+    started = fields["started"]
+    bare = Run(outcome="lock_lost", exit_code=0, started=started, ended=started, host=fields["host"])
+    return next(iter(parse(fields.get("line", ""))), bare).replace(job=fields["name"], ended=started)

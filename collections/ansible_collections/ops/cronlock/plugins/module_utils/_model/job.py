@@ -23,6 +23,7 @@ QUIET: Final = "quiet"
 DEFAULT_ALERT_AFTER = 5
 # With these, a person asks one launch for more than cron does.
 PER_LAUNCH = ("CRONLOCK_NOW", "CRONLOCK_MISSED")
+AGAIN = ",again"  # After the tick that CRONLOCK_MISSED names.
 
 
 class LockId(Record):
@@ -97,9 +98,13 @@ class Job(Record):
 
     @property
     def how_to_run_by_hand(self) -> str:
-        if not (self.job_set or self.adopted):
+        if not self.is_entry:
             return "To run it by hand, set CRONLOCK_NOW=yes"
         return f"To run it by hand, use `cronctl run {quoted(self.name)}`"
+
+    def how_to_run_in_doubt(self, tick: int) -> str:
+        way = f"`cronctl run {quoted(self.name)} --tick {tick} --again`" if self.is_entry else "--missed"
+        return f"Only if you find that its work was not done, run it with {way}"
 
     @property
     def is_hand_written(self) -> bool:
@@ -114,6 +119,29 @@ class Job(Record):
     @property
     def claims_ticks(self) -> bool:
         return self.guard == CRONLOCK or self.is_gated
+
+    @property
+    def is_entry(self) -> bool:
+        """Whether a module wrote its line, and so has begun its journal."""
+        return bool(self.job_set or self.adopted)
+
+    @property
+    def is_managed(self) -> bool:
+        return bool(self.job_set) and not self.adopted
+
+    @property
+    def has_one_run_a_period(self) -> bool:
+        """Lines that a person wrote may have two schedules under one name on purpose."""
+        return self.is_managed and self.claims_ticks
+
+    @property
+    def ledger_name(self) -> str:
+        """Which of its key's ledgers is its own. Hosts may each have their own name for a line that is not managed."""
+        return printable(self.name) if self.is_managed else ""
+
+    @property
+    def tells_of_missed_ticks(self) -> bool:
+        return bool(self.catch_up or self.ping)
 
     @property
     def follows_ticks(self) -> bool:

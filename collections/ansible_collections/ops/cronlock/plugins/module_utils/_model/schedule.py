@@ -32,6 +32,9 @@ WORDS = {
 LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 # 29 February on a given weekday can be 40 years away.
 LONGEST_WAIT_DAYS = 41 * 366
+# A schedule's period, from the shortest.
+NO_PERIOD, HOURLY, DAILY, WEEKLY, MONTHLY = range(5)
+_DAYS_IN_ALL_CALENDARS = 28 * 366  # After 28 years, dates fall on the same weekdays again.
 _MOST_DIGITS = 9
 _SUNDAY = 0
 _SATURDAY = 6
@@ -118,7 +121,31 @@ class Schedule:
 
     def meaning(self) -> tuple[object, ...]:
         """Equal for two ways to write the same fields."""
-        return tuple(self.minutes), tuple(self.hours), self._days, self._months, self._weekdays, self._needs_both_days
+        return tuple(self.minutes), tuple(self.hours), self._dates()
+
+    def _dates(self) -> tuple[object, ...]:
+        return self._days, self._months, self._weekdays, self._needs_both_days
+
+    def period(self) -> int:
+        """Return the longest of hour, day, week and month in which it never has two ticks."""
+        if len(self.minutes) > 1:
+            return NO_PERIOD
+        if len(self.hours) > 1:
+            return HOURLY
+        if self._dates() not in _periods:
+            _periods[self._dates()] = self._period_of_dates()
+        return _periods[self._dates()]
+
+    def _period_of_dates(self) -> int:
+        for period, number_of in ((MONTHLY, month_of), (WEEKLY, week_of)):
+            previous = None
+            for number in map(number_of, filter(self.fires_on, range(_DAYS_IN_ALL_CALENDARS))):
+                if number == previous:
+                    break
+                previous = number
+            else:
+                return period
+        return DAILY
 
     def ever_fires(self) -> bool:
         if not self._needs_both_days:
@@ -158,3 +185,16 @@ class Schedule:
 
 def is_at_or_past(moment: int, start: int, direction: int) -> bool:
     return moment >= start if direction == FORWARDS else moment <= start
+
+
+_periods: dict[object, int] = {}  # Finding one can take 10 ms, and many jobs have the same dates.
+
+
+def week_of(day: int) -> int:
+    """Number the weeks, which begin on Monday. Day 0 was a Thursday."""
+    return (day + 3) // 7
+
+
+def month_of(day: int) -> int:
+    date = time.gmtime(day * DAY)
+    return date.tm_year * 12 + date.tm_mon

@@ -12,6 +12,7 @@ from typing import Any, Dict, NamedTuple
 from .history import Run
 from .holders import Holder
 from .job import CRONLOCK, SOLO, Job
+from .ledger import Tick
 from .secrets import redacted
 from .text import duration, printable
 
@@ -125,6 +126,7 @@ class JobStatus:
     skips: int = 0
     is_stuck: bool = False
     runs: tuple[Run, ...] = ()  # Oldest first.
+    ticks: tuple[Tick, ...] | None = None  # Oldest first, if they were asked for.
     last_run: Run | None = None
     last_success: float | None = None
     has_outputs: bool = False  # The next two were looked for.
@@ -224,6 +226,8 @@ class JobStatus:
             "last_success": iso(self.last_success),
             "history": [_run_to_dict(run) for run in reversed(self.runs)],
         }
+        if self.ticks is not None:
+            fields["ticks"] = [tick_to_dict(tick) for tick in self.ticks]
         if self.has_outputs:
             fields["last_output"] = _run_to_dict(self.last_output)
             fields["last_failure_output"] = _run_to_dict(self.last_failure_output)
@@ -249,6 +253,7 @@ class JobStatus:
             last_run=fields["last_run"] and _run_from_dict(fields["last_run"]),
             last_success=epoch_of(fields["last_success"]),
             runs=tuple(map(_run_from_dict, reversed(fields["history"]))),
+            ticks=tuple(map(_tick_from_dict, fields["ticks"])) if "ticks" in fields else None,
             has_outputs="last_output" in fields,
             last_output=fields.get("last_output") and _run_from_dict(fields["last_output"]),
             last_failure_output=fields.get("last_failure_output") and _run_from_dict(fields["last_failure_output"]),
@@ -301,3 +306,20 @@ def _run_from_dict(fields: Mapping[str, Any]) -> Run:
         is_output_cut=fields.get("cut", False),
         **{name: fields[name] for name in ("outcome", "exit_code", "host", "count", "attempts", "note")},
     )
+
+
+def tick_to_dict(tick: Tick) -> Json:
+    shown = tick.last_start or (tick.runs[-1] if tick.runs else None)
+    return {
+        "tick": tick.tick,
+        "time": iso(tick.tick),
+        "outcome": tick.outcome,
+        "reason": tick.reason,
+        "host": shown and shown.host,
+        "runs": [_run_to_dict(run) for run in tick.runs if run.has_started],
+    }
+
+
+def _tick_from_dict(fields: Mapping[str, Any]) -> Tick:
+    runs = tuple(map(_run_from_dict, fields["runs"]))
+    return Tick(tick=fields["tick"], outcome=fields["outcome"], reason=fields["reason"], runs=runs)

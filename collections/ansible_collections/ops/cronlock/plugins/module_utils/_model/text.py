@@ -36,6 +36,21 @@ def parse_number(text: str, longest: int = 12) -> float | None:
     return None
 
 
+def parse_time(text: str) -> float | None:
+    """An epoch as it is stored, or None."""
+    seconds = parse_number(text, longest=14)
+    return seconds if seconds is not None and seconds < LATEST_TIME else None
+
+
+def parse_fields(line: str) -> dict[str, str]:
+    """Read a stored line of tab-separated `name=value` fields."""
+    return dict(field.split("=", 1) for field in line.split("\t") if "=" in field)
+
+
+def line_of(fields: dict[str, object]) -> str:
+    return "\t".join(f"{name}={value}" for name, value in fields.items()) + "\n"
+
+
 def quoted(word: str) -> str:
     """Return the word as a person would type it into a shell."""
     import shlex  # It loads `re`, which most launches do without.

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     Zone = Callable[[int], int]  # An instant's offset from UTC, in seconds.
 
 TIMEOUT_MARGIN = 10
+MISSED_AFTER = 120  # So long after a tick, cron may yet start it.
 
 GIVE_UP_MARGIN = 5
 SHORTEST_TRY = 10

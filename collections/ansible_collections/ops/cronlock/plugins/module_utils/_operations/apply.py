@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from .._crontab.table import Row, Table, cron_file_place, rows_in
@@ -12,16 +12,21 @@ from .._host.activity import Launching, planned_on_free_ports, wait_out_launches
 from .._host.cron.lock import host_lock, scratch_folder
 from .._host.cron.tables import Crontabs, back_up, write_all
 from .._host.inspect.disk import Scripts
+from .._host.inspect.facts import FactFinder
 from .._host.inspect.fleet import config_of
 from .._host.inspect.probe import Free, Held, LockState, Probe, Unknown
 from .._host.install import launchers
 from .._host.install.ping_files import PingChanges
+from .._model.ledger import Ledger
 from .._model.problems import Refusal, shown
 from .._model.status import describe_pauses
+from .._model.timeline import followed_by
 from .._plan.adopt.harms import problems_of_guarding
 from .._plan.apply.changes import Plan, Succession, plan_changes
+from .._plan.apply.edits import effects_of_edit
 from .._plan.apply.listing import listed_jobs
 from .._plan.apply.request import Request, missing_users, read_request
+from .._store import zones
 from .prepare import Preparation, describe_host, require_runnable, users_refused
 from .results import Params, Result, job_result
 from .verify import verdict
@@ -53,13 +58,16 @@ def apply_request(request: Request, params: Params, check_mode: bool) -> Result:
         plan = planned_on_free_ports(partial(plan_changes, request, tables), owners)
         require_runnable(plan.rows, crontabs)
         _refuse_if_running(plan.relocked)
+        _refuse_if_group_is_in_use(plan.regrouped, tables)
         _refuse_if_key_is_not_the_real_one(plan.keys_kept, layout.bin_dir)
         preparation.prepare(plan.changes, plan.rows, params["check_lock"])
-        if plan.relocked and not check_mode:
+        if (plan.relocked or plan.regrouped) and not check_mode:
             wait_out_launches()
             _refuse_if_running(plan.relocked)
+            _refuse_if_group_is_in_use(plan.regrouped, tables)
+        plan.warnings += _effects_of_edits(plan, tables)
         pings = _ping_changes(request, plan, tables)
-        with preparation.replacing(plan.replaced, plan.rows):
+        with preparation.replacing(plan.replaced, plan.rows, plan.lineages):
             backups = {} if check_mode else _write(plan, pings, crontabs, request, params["backup"])
     warnings = unknown_users + request.warnings + plan.warnings + preparation.warnings + users_refused(plan.rows)
     warnings += _still_paused(plan.rows)
@@ -145,3 +153,42 @@ def _refuse_if_running(relocked: Sequence[Succession]) -> None:
                 f"{job.lock} would let a second run start beside it. Redis could not tell ({state.reason}): try "
                 "again when it can. If it is gone for good, remove the job with state: absent, and then add it anew"
             )
+
+
+def _refuse_if_group_is_in_use(regrouped: Sequence[Succession], tables: Sequence[Table]) -> None:
+    """Under its new name the group has a new lock, which a member that is running now does not hold."""
+    new_names = {row.managed_job.lock_group: job.lock_group for row, job in regrouped if row.managed_job}
+    members = {
+        row: row.managed_job for row in rows_in(tables) if row.managed_job and row.managed_job.lock_group in new_names
+    }
+    probe = Probe()
+    probe.ask_redis(members)
+    for row, job in members.items():
+        state = probe.state_of(row)
+        if isinstance(state, (Held, Unknown)):
+            doing = f"is running ({state.holder})" if isinstance(state, Held) else f"may be running ({state.reason})"
+            raise Refusal(
+                f"job {shown(job.name)} of lock_group {shown(job.lock_group)} {doing}, and a change to "
+                f"{shown(new_names[job.lock_group])} would let another member start beside it: try again when it has "
+                "ended"
+            )
+
+
+def _effects_of_edits(plan: Plan, tables: Sequence[Table]) -> Iterator[str]:
+    now = time.time()
+    edits = {}
+    for row in plan.rows:
+        old = next((each for each in plan.lineages[row.name].rows if each.managed_job), None)
+        if old and row.effective_job and (old.schedule, old.zone) != (row.schedule, row.zone) and not row.is_disabled:
+            edits[old] = row.effective_job
+    if not edits:
+        return
+    probe = Probe()
+    probe.ask_redis(edits)
+    finder = FactFinder(rows_in(tables), probe, now)
+    for old, job in edits.items():
+        evidence = finder.facts_of(old).ledger.evidence
+        spans = followed_by(evidence.timeline.spans, zones.span_of(job, now))
+        if len(spans) > 1:
+            ledger = Ledger(evidence.replace(job=job, timeline=zones.timeline_of(spans)), now)
+            yield from (f"job {shown(job.name)}: {effect}" for effect in effects_of_edit(ledger))

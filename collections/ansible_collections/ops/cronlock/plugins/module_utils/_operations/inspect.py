@@ -7,7 +7,8 @@ import os
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
+from itertools import islice
 
 from .._crontab.adopted import identity
 from .._crontab.calls import FLOCK
@@ -18,7 +19,7 @@ from .._host.cron.packages import owned_by_packages
 from .._host.cron.tables import Crontabs
 from .._host.inspect.facts import FactFinder
 from .._host.inspect.fleet import is_fleet_job
-from .._host.inspect.probe import Probe
+from .._host.inspect.probe import STATE_DEPTH, Probe
 from .._host.install import launchers
 from .._host.install.records import last_failure, last_output
 from .._model import history, states, ticks
@@ -40,15 +41,16 @@ def info(params: Params, check_mode: bool) -> Result:
     crontabs = Crontabs()
     tables = crontabs.read_all(cron_file_place(name) for name in params["cron_files"])
     rows = [row for row in lines_of(tables) if params["name"] in (None, row.name)]
-    probe = Probe()
+    length = max(params["history"], 0)
+    most_ticks = max(params["ticks"], 0)
+    probe = Probe(depth=depth_for(length, most_ticks))
     if params["ask_redis"]:
         probe.ask_redis(rows)
-    length = max(params["history"], 0)
-    survey = Survey(tables, probe, partial(history.parse_latest, most=max(length, 1)), params["salt"] or "")
+    survey = Survey(tables, probe, params["salt"] or "")
     foreseen = forecasts(crontabs, tables) if params["forecast"] else {}
     result: Result = {"changed": False, "jobs": [], "unguarded": []}
     for row in rows:
-        status = survey.status_of(row)
+        status = survey.status_of(row, most_ticks)
         status = replace(status, runs=status.runs[-length:] if length else (), forecast=foreseen.get(row))
         if params["output"]:
             status = with_outputs(status, row)
@@ -61,19 +63,22 @@ def info(params: Params, check_mode: bool) -> Result:
     return result
 
 
+def depth_for(runs: int, ticks: int) -> int:
+    """Return how many launches to read, for so many runs and ticks. A tick may have had more than one."""
+    return max(runs, 2 * ticks) + STATE_DEPTH
+
+
 class Survey:
     """One look at a host, to answer for any of its lines. `probe` must have asked Redis about those."""
 
-    def __init__(
-        self, tables: Sequence[Table], probe: Probe, parse_history: history.Parser = history.parse, salt: str = ""
-    ) -> None:
+    def __init__(self, tables: Sequence[Table], probe: Probe, salt: str = "") -> None:
         self.now = time.time()
         self._probe = probe
         self._salt = salt
-        self._finder = FactFinder(lines_of(tables), probe, self.now, parse_history)
+        self._finder = FactFinder(lines_of(tables), probe, self.now)
         self._why_ignored = lru_cache(maxsize=None)(why_ignored)
 
-    def status_of(self, row: Row) -> JobStatus:
+    def status_of(self, row: Row, most_ticks: int = 0) -> JobStatus:
         is_enabled = row.is_enabled and self._why_ignored(row.table) is None
         uses_flock = bool(row.calls) and row.calls[0].guard == FLOCK
         status = JobStatus(
@@ -92,7 +97,7 @@ class Survey:
             uses_flock=uses_flock,
             state=state_without_guard(is_enabled, row.is_paused, uses_flock),
         )
-        return self._with_redis(self._with_runs(status, row), row) if row.locks else status
+        return self._with_redis(self._with_runs(status, row, most_ticks), row) if row.locks else status
 
     def facts_of(self, row: Row) -> states.Facts:
         ignored = self._why_ignored(row.table)
@@ -100,14 +105,12 @@ class Survey:
             return self._finder.facts_of(row).replace(why_disabled=f"cron ignores its table: {ignored}")
         return self._finder.facts_of(row).replace(why_disabled="its line is commented out" if row.is_disabled else None)
 
-    def judge(self, row: Row, facts: states.Facts) -> states.Judgment:
-        return states.judge(facts, self.now, zones.cron_zone(row.zone))
-
-    def _with_runs(self, status: JobStatus, row: Row) -> JobStatus:
+    def _with_runs(self, status: JobStatus, row: Row, most_ticks: int) -> JobStatus:
         facts = self.facts_of(row)
-        judgment = self.judge(row, facts)
-        runs = list(facts.runs)
-        success = history.latest(runs, (history.RAN,))
+        judgment = states.judge(facts)
+        ledger = facts.ledger
+        runs = tuple(run for run in ledger.evidence.runs if run is not facts.vanished)
+        success = ledger.last_success()
         return replace(
             status,
             job=facts.job,
@@ -119,8 +122,9 @@ class Survey:
             holder=facts.holder,
             skips=self._probe.skips_in_a_row(row) if is_fleet_job(row) else history.skips_in_a_row(runs),
             is_stuck=facts.is_stuck,
-            runs=facts.runs,
-            last_run=history.last_run(runs),
+            runs=runs,
+            ticks=tuple(reversed(list(islice(ledger.ticks(), most_ticks)))) if most_ticks else None,
+            last_run=ledger.last_run(),
             last_success=success.ended if success else None,
         )
 
@@ -135,9 +139,9 @@ class Survey:
         return replace(status, redis=answer.redis, redis_error=str(answer.status))
 
 
-def survey_of(row: Row, tables: Sequence[Table]) -> Survey:
+def survey_of(row: Row, tables: Sequence[Table], depth: int = STATE_DEPTH) -> Survey:
     """Take a fresh look at one guarded line."""
-    probe = Probe()
+    probe = Probe(depth=depth)
     probe.ask_redis([row])
     return Survey(tables, probe)
 

@@ -15,12 +15,12 @@ from .._host.cron.lock import host_lock, scratch_folder
 from .._host.cron.tables import Crontabs, why_unwritable, write_all
 from .._host.inspect.facts import FactFinder
 from .._host.inspect.probe import Held, Probe, Unknown
+from .._host.install import journals
 from .._model import states
 from .._model.problems import Fix, Problem, Refusal, shown
 from .._model.status import Pause, describe_pauses
 from .._model.text import duration
 from .._plan.apply.matching import set_of
-from .._store import zones
 
 _PAUSE_BETWEEN_LOOKS = 0.5
 _MOST_NAMED = 20
@@ -86,6 +86,8 @@ def resume(
 
     outcome = _set_pauses(choice, others, cron_files, check_mode)
     for row, pauses in outcome.pauses.items():
+        if not check_mode:
+            journals.note_end_of((each for each in row.pauses if each not in pauses), row, time.time())
         if pauses:
             outcome.warnings.append(f"job {shown(row.name)} stays {describe_pauses(pauses, time.time())}")
     return outcome
@@ -205,4 +207,4 @@ def _what_its_lock_shows(row: Row, probe: Probe, finder: FactFinder) -> str | No
     holder = finder.facts_of(row).holder
     if holder is None or row.effective_job is None:  # The holder is another job, which shares its lock.
         return None
-    return states.judge(states.Facts(job=row.effective_job, holder=holder), time.time(), zones.cron_zone()).reason
+    return states.while_held(row.effective_job, holder, time.time()).reason

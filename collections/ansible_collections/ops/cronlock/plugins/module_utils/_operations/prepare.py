@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from .._crontab.faults import faults_of, why_dropped
@@ -13,10 +14,13 @@ from .._host.cron import accounts, timezones
 from .._host.cron.tables import Crontabs, why_unwritable
 from .._host.cron.timezones import why_zone_fails
 from .._host.inspect.fleet import by_caller, is_fleet_job, needs_named_redis
-from .._host.install import journals, records
+from .._host.install import journals, launchers, records
 from .._host.install.installer import Installer
 from .._model.job import CRONLOCK
+from .._model.journal import Journal
 from .._model.problems import Problem, Refusal, shown
+from .._model.text import printable
+from .._plan.apply.changes import Lineage
 from .._plan.apply.request import HostFacts
 from .._store.layout import Layout
 
@@ -61,9 +65,11 @@ class Preparation:
                 self.warnings.append(f"no job in {table.label} will run: {dropped}")
 
     @contextmanager
-    def replacing(self, before: Sequence[Row], after: Sequence[Row]) -> Iterator[None]:
+    def replacing(
+        self, before: Sequence[Row], after: Sequence[Row], lineages: Mapping[str, Lineage] | None = None
+    ) -> Iterator[None]:
         """Goes around the writing of the crontabs, and keeps the jobs' records in step with their lines."""
-        changes = journals.needed_changes(before, after)
+        changes = journals.needed_changes(before, after, lineages)
         self.changed = self.changed or bool(changes)
         if self._check_mode:
             yield
@@ -76,21 +82,27 @@ class Preparation:
         self.warnings += records.rewrite_metrics(
             row for row in after if row.text not in old_lines or row.effective_job in begun
         )
-        self._begin_proofs(after)
+        self._tell_redis(changes, after)
 
-    def _begin_proofs(self, rows: Sequence[Row]) -> None:
-        """Else a job whose very first tick finds the fleet down would have no proof to catch it up by."""
-        catching_up = [row for row in rows if is_fleet_job(row) and row.managed_job and row.managed_job.catch_up]
-        for caller, group in by_caller(row for row in catching_up if row.is_enabled or row.is_paused).items():
-            if not users.can_act_as(caller.user):
+    def _tell_redis(self, changes: Sequence[journals.JournalChange], after: Sequence[Row]) -> None:
+        """Send it the fleet jobs' schedules, so that any host can tell a missed tick, and catch it up."""
+        succeeded = {change.earlier for change in changes if change.is_a_move and change.keeps_its_lock}
+        changed = [change.row for change in changes if change.job.is_managed and change.row not in succeeded]
+        catching_up = {
+            row: None for row in after if row.managed_job and row.managed_job.catch_up and not row.is_disabled
+        }
+        for caller, group in by_caller(filter(is_fleet_job, {**dict.fromkeys(changed), **catching_up})).items():
+            if not users.can_act_as(caller.user) or not launchers.is_ours(caller.program):
                 continue
-            answer = caller.ask_json("--prepare", "--", *(row.locks[0].key for row in group))
-            if isinstance(answer, Problem):
+            answer = caller.ask_json("--prepare", stdin="".join(map(_as_told_to_redis, group)))
+            # Any other job's first launch makes up for a Redis that does not answer now.
+            affected = [row for row in group if row in catching_up]
+            if affected and isinstance(answer, Problem):
                 self.warnings.append(
-                    f"job {shown(group[0].name)} may be unable to catch up until it has run once, as Redis could not "
-                    f"be told of it ({answer}): apply it again when Redis answers"
+                    f"job {shown(affected[0].name)} may be unable to catch up until it has run once, as Redis could "
+                    f"not be told of it ({answer}): apply it again when Redis answers"
                 )
-            else:
+            elif affected and not isinstance(answer, Problem):
                 self.warnings += answer.get("warnings", ())
 
     def _install(self, rows: Sequence[Row]) -> list[str]:
@@ -125,6 +137,13 @@ class Preparation:
         if not self._check_mode:
             raise Refusal(f"{subject}: {failure}")
         self.warnings.append(f"{subject}: {failure}")
+
+
+def _as_told_to_redis(row: Row) -> str:
+    journal = records.journal_of(row) or Journal()
+    spans = "".join(span.line() for span in journal.spans)
+    job = {"key": row.locks[0].key, "name": printable(row.name), "formerly": journal.former_name, "spans": spans}
+    return json.dumps(job) + "\n"
 
 
 def require_runnable(rows: Sequence[Row], crontabs: Crontabs) -> None:

@@ -12,10 +12,9 @@ from .._host import users
 from .._host.activity import Launching
 from .._host.control import launch_by_hand, processes_of, stop_run
 from .._host.inspect.fleet import is_fleet_job
-from .._model import states
+from .._model import ledger, states
 from .._model.errors import EXIT_CODES
 from .._model.problems import BECOME, Fix, Problem, Refusal, shown
-from .._model.status import State
 from .._model.text import printable, utc
 from .inspect import survey_of
 from .results import Result
@@ -48,19 +47,21 @@ def prepare_run(rows: Sequence[Row], tables: Sequence[Table], missed: bool) -> R
         raise Refusal(f"{places} both have a {job}", Fix("set user, or rename one", "add --user, or rename one"))
     if not users.can_act_as(row.user):
         raise Refusal(f"only root can run a job of {row.user}", BECOME)
-    survey = survey_of(row, tables)
-    found = survey.judge(row, survey.facts_of(row))
-    if missed and found.open_tick is None:  # The guard refuses a tick that has run, but not one from before the job.
+    facts = survey_of(row, tables).facts_of(row)
+    present = None if facts.why_disabled or facts.holder else states.present_tick(facts.ledger)
+    if missed and (present is None or not present.is_free):
+        found = states.judge(facts)
         raise Refusal(f"{job} has no missed tick to run. Its state is {found.state.value}: {found.reason}")
-    if missed:
-        return RunByHand(row, {"CRONLOCK_MISSED": "yes"}, [])
-    if found.state is State.WAITING and found.open_tick:
-        refusal = TickWaits(f"{job} did not run, as {found.reason}, and would then run twice", _RUN_MISSED)
-        refusal.tick = found.open_tick
+    if missed and present:
+        return RunByHand(row, {"CRONLOCK_MISSED": str(present.tick)}, [])
+    if present and present.outcome == ledger.WAITING:
+        waits = f"its tick of {utc(present.tick)} waits to be caught up"
+        refusal = TickWaits(f"{job} did not run, as {waits}, and would then run twice", _RUN_MISSED)
+        refusal.tick = present.tick
         raise refusal
     warnings = []
-    if found.open_tick:
-        cause = f"{job} missed its tick of {utc(found.open_tick)}, and a plain run does not claim that tick"
+    if present and present.outcome == ledger.MISSED:
+        cause = f"{job} missed its tick of {utc(present.tick)}, and a plain run does not claim that tick"
         warnings.append(Problem(cause, _RUN_MISSED))
     return RunByHand(row, {"CRONLOCK_NOW": "yes"}, warnings)
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import time
+
 from .._model import history
-from .._model.errors import GuardError
 from .._model.job import AUTO
 from .._model.record import TYPE_CHECKING
-from .._model.schedule import REBOOT, Schedule
-from .._model.ticks import next_tick
-from .zones import checked_zone
+from .._model.schedule import REBOOT
+from .._model.timeline import share_period
+from . import zones
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from .._model.job import Job
     from .._model.journal import Journal
 
@@ -20,9 +23,10 @@ ROOM_FOR_A_SLOW_RUN = 2
 
 
 def render(
-    job: Job, uid: int, runs: list[history.Run], skips: int, applied: float = 0, journal: Journal | None = None
+    job: Job, uid: int, runs: Sequence[history.Run], skips: int, applied: float = 0, journal: Journal | None = None
 ) -> str:
     """`applied` lets an alert give a new job time for its first launch."""
+    runs = history.of_the_present(runs, time.time())
     success = history.latest(runs, (history.RAN,))
     last = history.latest(runs, history.STARTED_THE_JOB)
     gauges = [
@@ -46,21 +50,23 @@ def render(
     )
 
 
-def success_due(job: Job, runs: list[history.Run], journal: Journal | None, applied: float = 0) -> float | None:
+def success_due(job: Job, runs: Sequence[history.Run], journal: Journal | None, applied: float = 0) -> float | None:
     """When the first tick after the last success has had all its time. None for a job that has no ticks."""
-    if journal and not job.schedule:  # A plain solo line does not tell its guard.
-        job = job.replace(schedule=journal.schedule, zone=journal.zone)
-    schedule = " ".join(job.schedule.lower().split())
-    if schedule == REBOOT or not (schedule or job.name):
+    spans = journal.spans if journal else ()
+    if not spans:  # A plain solo line does not tell its guard, so then it has no schedule here.
+        spans = (zones.span_of(job, since=runs[0].started if runs else applied),)
+    if spans[-1].schedule == REBOOT or not (spans[-1].schedule or job.name):
         return None
-    success = history.latest(runs, (history.RAN,))
-    first_seen = runs[0].started if runs else applied
-    since = journal.since if journal else first_seen
-    try:
-        tick = next_tick(Schedule(schedule), max(since, success.ended if success else 0), checked_zone(job.own_zone))
-    except GuardError:
+    if not zones.is_known_zone(spans[-1].zone):
         return OVERDUE
-    return tick + job.catch_up + _time_to_run(job, success)
+    timeline = zones.timeline_of(spans)
+    success = history.latest(runs, (history.RAN,))
+    tick = timeline.tick_after(success.ended if success else 0)
+    if tick and success and job.has_one_run_a_period and len(spans) > 1:
+        its_mark = success.period or timeline.mark(success.tick or timeline.latest(success.started) or 0)
+        while tick and share_period(its_mark, timeline.mark(tick)):
+            tick = timeline.tick_after(tick)
+    return tick + job.catch_up + _time_to_run(job, success) if tick else OVERDUE
 
 
 def _time_to_run(job: Job, success: history.Run | None) -> float:

@@ -10,24 +10,20 @@ import stat
 from .._model import history, journal
 from .._model.history import LONGEST_TAIL, Tail
 from .._model.job import Job
+from .._model.journal import PAGE_SIZE, Journal
 from .._model.record import TYPE_CHECKING, Record
 from .system import pause
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from .._model.journal import Journal
 
-
-LARGEST_HISTORY = 1 << 17
+LARGEST_HISTORY = 1 << 21
 LOCK_ATTEMPTS = 25
 LOCK_PAUSE = 0.002
 MERSENNE_PRIME = 2**61 - 1
 MOST_LINKS = 40
 _FOLDER = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
-
-# One write of one page, always of this size, so that a crash or a full disk cannot leave half of it.
-JOURNAL_SIZE = 4096
 
 SLOTS = 10
 LARGEST_OUTPUT_FILE = LONGEST_TAIL + 4096
@@ -36,10 +32,6 @@ LONGEST_NUMBER = 20
 
 class UntrustedLink(OSError):
     """Its `filename` is a link that another user could have put there."""
-
-
-def history_path(state_folder: str, uid: int, job: Job) -> str:
-    return f"{state_folder}/{uid}/{record_id(job)}.history"
 
 
 def ping_path(state_folder: str, uid: int, job: Job) -> str:
@@ -138,32 +130,6 @@ def is_own(status: os.stat_result, uid: int) -> bool:
     return stat.S_ISREG(status.st_mode) and status.st_uid == uid and status.st_nlink == 1
 
 
-def history_text(path: str, uid: int) -> str:
-    try:
-        fd = open_own(path, uid, os.O_RDONLY)
-    except OSError:
-        return ""
-    try:
-        return _read_history(fd)
-    finally:
-        os.close(fd)
-
-
-def add_to_history(path: str, run: history.Run) -> str:
-    """Returns the new text. Rewrites the file in place: a rename would make some filesystems wait for the disk."""
-    fd = open_own(path, os.geteuid(), os.O_RDWR | os.O_CREAT)
-    try:
-        lock_briefly(fd)
-        text = history.extended(_read_history(fd), run)
-        data = os.fsencode(text)
-        if os.pwrite(fd, data, 0) != len(data):
-            raise OSError(errno.ENOSPC, "short write", path)
-        os.ftruncate(fd, len(data))
-        return text
-    finally:
-        os.close(fd)
-
-
 def write_metrics(path: str, text: str) -> None:
     """One write, padded to the old length, so that a scrape never finds the file empty or cut."""
     folder = open_folder(os.path.dirname(path))
@@ -181,10 +147,6 @@ def write_metrics(path: str, text: str) -> None:
         os.close(fd)
 
 
-def _read_history(fd: int) -> str:
-    return os.pread(fd, LARGEST_HISTORY, 0).decode(errors="replace")
-
-
 def lock_briefly(fd: int) -> bool:
     """A writer that was frozen in mid-write must not hold up the others, so this may give up."""
     for attempt in range(LOCK_ATTEMPTS):
@@ -196,9 +158,33 @@ def lock_briefly(fd: int) -> bool:
     return False
 
 
+class HistoryFile:
+    def __init__(self, path: str, uid: int) -> None:
+        self.path = path
+        self._uid = uid
+
+    def read(self) -> str:
+        try:
+            with open(open_own(self.path, self._uid, os.O_RDONLY), "rb") as file:
+                return file.read(LARGEST_HISTORY).decode(errors="replace")
+        except OSError:
+            return ""
+
+    def update(self, change: Callable[[str], str]) -> None:
+        """Change the file in place: a rename would make some filesystems wait for the disk. Raises OSError."""
+        with open(open_own(self.path, self._uid, os.O_RDWR | os.O_CREAT), "r+b", buffering=0) as file:
+            lock_briefly(file.fileno())
+            old = file.read(min(os.fstat(file.fileno()).st_size, LARGEST_HISTORY))
+            new = os.fsencode(change(old.decode(errors="replace")))
+            start = len(old) if new.startswith(old) else 0
+            if os.pwrite(file.fileno(), new[start:], start) != len(new) - start:
+                raise OSError(errno.ENOSPC, "short write", self.path)
+            file.truncate(len(new))
+
+
 class JournalFile:
-    def __init__(self, state_folder: str, uid: int, job: Job) -> None:
-        self.path = f"{state_folder}/{uid}/{record_id(job)}.journal"
+    def __init__(self, path: str, uid: int) -> None:
+        self.path = path
         self._uid = uid
 
     def read(self) -> Journal | None:
@@ -208,28 +194,76 @@ class JournalFile:
             return None
         try:
             lock_briefly(fd)
-            return _read_journal(fd)
+            return journal.parse(os.pread(fd, 2 * PAGE_SIZE, 0))
         finally:
             os.close(fd)
 
-    def update(self, change: Callable[[Journal | None], Journal], durably: bool = False) -> Journal:
+    def update(self, change: Callable[[Journal], Journal], durably: bool = False) -> Journal:
         """Raises OSError unless the change was written, with no other writer in between."""
         fd = open_own(self.path, self._uid, os.O_RDWR | os.O_CREAT)
         try:
             if not lock_briefly(fd):
                 raise OSError(errno.EAGAIN, "another process keeps it locked", self.path)
-            changed = change(_read_journal(fd))
-            if os.pwrite(fd, changed.line().encode(errors="replace").ljust(JOURNAL_SIZE, b"\n"), 0) != JOURNAL_SIZE:
-                raise OSError(errno.ENOSPC, "short write", self.path)
+            found = journal.parse(os.pread(fd, 2 * PAGE_SIZE, 0))
+            changed = change(found or Journal())
+            if found is None or not changed.has_second_page_of(found):
+                self._write_page(fd, changed.second_page(), PAGE_SIZE)
+            self._write_page(fd, changed.first_page(), 0)
             if durably:
                 os.fsync(fd)
             return changed
         finally:
             os.close(fd)
 
+    def _write_page(self, fd: int, page: bytes, offset: int) -> None:
+        if os.pwrite(fd, page, offset) != PAGE_SIZE:
+            raise OSError(errno.ENOSPC, "short write", self.path)
 
-def _read_journal(fd: int) -> Journal | None:
-    return journal.parse(os.pread(fd, JOURNAL_SIZE, 0).decode(errors="replace"))
+
+class JobFiles:
+    """The two files behind a job's ledger."""
+
+    def __init__(self, state_folder: str, uid: int, job: Job) -> None:
+        self.folder = f"{state_folder}/{uid}"
+        self.id = record_id(job)
+        self.uid = uid
+        self.history = HistoryFile(f"{self.folder}/{self.id}.history", uid)
+        self.journal = JournalFile(f"{self.folder}/{self.id}.journal", uid)
+
+    def history_text(self, known: Journal | None) -> str:
+        """Return the history, with the runs that the journal has or points to."""
+        text = self.history.read()
+        if known is None:
+            return text
+        if known.former_id and "/" not in known.former_id:
+            former = HistoryFile(f"{self.folder}/{known.former_id}.history", self.uid).read()
+            late = [run for run in history.parse_log(former, 3).runs if run.earliest <= known.moved_at < run.ended]
+            missing = "".join(run.line() for run in late if run.line() not in text)
+            text = history.joined(text, missing) if missing else text
+        return text[: text.rfind("\n") + 1] + "".join(run.line() for run in known.unrecorded)
+
+    def log(self, known: Journal | None, depth: int = history.MOST_LINES) -> history.Log:
+        return history.parse_log(self.history_text(known), depth)
+
+    def add(self, run: history.Run) -> bool:
+        """Record a run, and return whether the history took it. The journal's page has room even on a full disk."""
+        known = self.journal.read()
+        waiting = known.unrecorded if known else ()
+
+        def with_runs(text: str) -> str:
+            for each in (*waiting, run):
+                text = history.extended(text, each)
+            return text
+
+        try:
+            self.history.update(with_runs)
+        except OSError:
+            if known and run.has_started:
+                self.journal.update(lambda journal: journal.with_unrecorded(run))
+            return False
+        if waiting:
+            self.journal.update(lambda journal: journal.replace(unrecorded=()))
+        return True
 
 
 class Kept(Record):
@@ -259,6 +293,10 @@ class OutputFiles:
         if run.outcome != history.RAN:
             self._write("failure", content)
         self._write(str(serial % SLOTS), content)
+
+    def paths(self) -> list[str]:
+        """Return that of each file that there may be."""
+        return [f"{self._stem}-{slot}" for slot in (*range(SLOTS), "failure")]
 
     def _read(self, slot: str) -> Kept | None:
         try:

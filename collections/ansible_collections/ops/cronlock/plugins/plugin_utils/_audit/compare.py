@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from ...module_utils._model.history import Run
 from ...module_utils._model.problems import ERROR, WARNING, Problem
 from ...module_utils._model.status import JobStatus, Kind, State
 from ...module_utils._store.settings import DEFAULTS
@@ -34,13 +35,22 @@ def compare_copies(job: FleetJob) -> Iterator[Problem]:
         yield Problem(f"{cause}, and stops with it", "add a host", kind="single_host", hosts=tuple(job.hosts))
 
 
-def lost_and_missed(job: FleetJob) -> Iterator[Problem]:
-    """Once for the fleet, though each host words it by its own clock and records."""
+def troubles_of(job: FleetJob, hosts: Sequence[Host]) -> Iterator[Problem]:
+    """Once for the fleet, though each host words it by its own clock and records. A failure is its host's alone."""
     for state in _LOSSES:
         copies = [copy for copy in job.copies if copy.state is state]
         if copies:
             loss = _loss_of(copies[0])
             yield replace(loss, cause=f"fleet {loss.cause}", hosts=tuple(hosts_of(copies)))
+    failures = [(copy.last_run, copy) for copy in job.copies if copy.state is State.FAILING and copy.last_run]
+    if failures:
+        run, copy = max(failures, key=lambda failure: failure[0].ended)
+        where = [host.name for host in hosts if host.as_returned["host"]["name"] == run.host]
+        yield replace(_failure_of(copy, run), hosts=tuple(where or [run.host]))
+
+
+def _failure_of(job: JobStatus, run: Run) -> Problem:
+    return Problem(f"the last run of {job.label!r} ended as {run.outcome}, exit code {run.exit_code}", kind="failing")
 
 
 def _loss_of(job: JobStatus) -> Problem:
@@ -146,6 +156,5 @@ def _problems_of_job(job: JobStatus) -> Iterator[Problem]:
         yield Problem(f"the state of {job.label!r} is not known: {job.reason}", kind="unknown")
     elif job.state in _LOSSES and not job.is_fleet_job:
         yield _loss_of(job)
-    elif job.last_run and job.state is State.FAILING:
-        ending = f"{job.last_run.outcome}, exit code {job.last_run.exit_code}"
-        yield Problem(f"the last run of {job.label!r} ended as {ending}", kind="failing")
+    elif job.last_run and job.state is State.FAILING and not job.is_fleet_job:
+        yield _failure_of(job, job.last_run)

@@ -13,6 +13,7 @@ import jinja2
 from markupsafe import Markup
 
 from ...module_utils._model.history import Run
+from ...module_utils._model.ledger import Tick
 from ...module_utils._model.problems import Problem
 from ...module_utils._model.status import JobStatus, State
 from ...module_utils._model.text import printable
@@ -20,7 +21,7 @@ from .._terminal import counted, moment, named, time_until
 from .fleet_jobs import hosts_of
 from .prospects import candidates_headline
 from .report import Report
-from .rows import JobRow, count_states, marks_of, recent_runs, rows_of, verdict_of
+from .rows import JobRow, count_states, marks_of, recent_ticks, rows_of, verdict_of
 from .timeline import Timeline
 
 _PROBLEMS_IN_VIEW = 6  # So that the first screen still has room for the worst jobs.
@@ -96,7 +97,7 @@ class Standing:
     state: State
     hosts: list[str]
     reasons: Sequence[str]
-    runs: Sequence[Run]  # Empty where the row's own strip says it all.
+    ticks: Sequence[Tick]  # Empty where the row's own strip says it all.
 
 
 @dataclass(frozen=True)
@@ -109,16 +110,16 @@ class Definition:
 
 def standings_of(row: JobRow, now: float) -> list[Standing]:
     """Worst first. The first few hosts that have a history of their own show it."""
-    with_own_runs = [line for line in row.guarded if line.runs and not line.is_fleet_job]
+    with_own_runs = [line for line in row.guarded if (line.ticks or line.runs) and not line.is_fleet_job]
     drawn = with_own_runs[:_MOST_STRIPS] if len(row.lines) > 1 else []
-    standings = [Standing(line.state, [line.host], _reasons(line, now), recent_runs([line])) for line in drawn]
+    standings = [Standing(line.state, [line.host], _reasons(line, now), recent_ticks([line])) for line in drawn]
 
     alike: dict[tuple[State, tuple[str, ...]], list[JobStatus]] = defaultdict(list)
     for line in row.lines:
         if line not in drawn:
             is_one_of_many = len(drawn) == _MOST_STRIPS and line.state in _NOTHING_TO_EXPLAIN
             alike[line.state, () if is_one_of_many else _reasons(line, now)].append(line)
-    standings += [Standing(state, hosts_of(lines), reasons, runs=[]) for (state, reasons), lines in alike.items()]
+    standings += [Standing(state, hosts_of(lines), reasons, ticks=[]) for (state, reasons), lines in alike.items()]
     return sorted(standings, key=lambda standing: standing.state.rank)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ...module_utils._model.problems import ERROR, Problem, Severity
 from ...module_utils._model.status import JobStatus
 from .._registered import Json
-from .compare import compare_clocks, compare_copies, lost_and_missed, merge_own_problems, paused_jobs
+from .compare import compare_clocks, compare_copies, merge_own_problems, paused_jobs, troubles_of
 from .fleet_jobs import FleetJob, find_fleet_jobs
 from .hosts import Answers, Host
 from .prospects import FleetForecast, SameCommand, candidates_among, forecast_of
@@ -47,7 +47,7 @@ def build(answers: Answers, now: float, max_skew: float) -> Report:
             Problem(f"{name} could not be audited: {failure}", kind="unreachable", severity=ERROR, hosts=(name,))
         )
     for job in fleet_jobs:
-        problems += lost_and_missed(job)
+        problems += troubles_of(job, hosts)
         problems += compare_copies(job)
     problems += compare_clocks(hosts, max_skew)
     problems += merge_own_problems(hosts)

@@ -7,8 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...module_utils._model import history
+from ...module_utils._model import history, ledger
 from ...module_utils._model.history import RAN_ELSEWHERE, Run
+from ...module_utils._model.ledger import Tick
 from ...module_utils._model.problems import ERROR, WARNING
 from ...module_utils._model.status import JobStatus, State
 from .._terminal import counted, moment
@@ -16,11 +17,18 @@ from .fleet_jobs import fleet_jobs_among, hosts_of
 from .hosts import Host
 from .report import Report
 
-_MOST_RUNS = 10
+_MOST_MARKS = 10
 _MOST_HOSTS_NAMED = 2
 
 _TALLEST = 16  # Pixels.
 _SHORTEST = 3
+_CAPTIONS = {
+    ledger.RUNNING: "now",
+    ledger.WAITING: "wait",
+    ledger.MISSED: "miss",
+    ledger.PAUSED: "off",
+    ledger.UNKNOWN: "?",
+}
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,8 @@ class JobRow:
         worst = self.worst
         if worst.is_fleet_job and worst.is_enabled and worst.holder and worst.holder.host:
             return f"on {worst.holder.host}"
+        if worst.is_fleet_job and worst.state is State.FAILING and worst.last_run:
+            return f"on {worst.last_run.host}"
         in_state = self.hosts_in_state
         if len(in_state) == len(self.hosts):
             return ""
@@ -72,14 +82,12 @@ class JobRow:
         return [line for line in self.lines if line.job]
 
     @property
-    def runs(self) -> list[Run]:
-        """Oldest first. A fleet job has one history; any other has one on each host, and this is the worst host's."""
-        with_runs = [line for line in self.guarded if line.runs]
-        if not with_runs:
-            return []
-        if with_runs[0].is_fleet_job:
-            return recent_runs([line for line in with_runs if line.is_fleet_job])
-        return recent_runs(with_runs[:1])
+    def ticks(self) -> list[Tick]:
+        """Oldest first. A fleet job has one ledger; any other has one on each host, and this is the worst host's."""
+        recorded = [line for line in self.guarded if line.ticks or line.runs]
+        if recorded and recorded[0].is_fleet_job:
+            return recent_ticks([line for line in recorded if line.is_fleet_job])
+        return recent_ticks(recorded[:1])
 
     @property
     def next_run(self) -> float | None:
@@ -92,11 +100,19 @@ class JobRow:
         return max(kept, key=lambda found: (found[0], found[1].ended))[1] if kept else None
 
 
-def recent_runs(lines: Sequence[JobStatus]) -> list[Run]:
-    """Oldest first. Hosts are asked at different moments, so each may know of a run that another does not."""
-    runs = {(run.started, run.host, run.outcome): run for line in lines for run in line.runs}
-    launches = [run for run in runs.values() if run.outcome != RAN_ELSEWHERE]
-    return sorted(launches, key=lambda run: run.started)[-_MOST_RUNS:]
+def recent_ticks(lines: Sequence[JobStatus]) -> list[Tick]:
+    """Oldest first. Hosts are asked at different moments, and each knows its own runs, so the best informed counts."""
+    ticks = [tick for line in lines for tick in line.ticks or ()]
+    if not ticks:  # As for @reboot.
+        ticks = [_as_tick(run) for line in lines for run in line.runs if run.outcome != RAN_ELSEWHERE]
+    ticks.sort(key=lambda tick: (tick.tick, len(tick.runs), tick.outcome != ledger.UNKNOWN))
+    return list({tick.tick: tick for tick in ticks}.values())[-_MOST_MARKS:]
+
+
+def _as_tick(run: Run) -> Tick:
+    outcome: str = ledger.MISSED if run.outcome in history.COULD_NOT_START else run.outcome
+    outcome = ledger.LOST if run.outcome == history.LOCK_LOST else outcome
+    return Tick(tick=int(run.started), outcome=outcome, reason=run.note, runs=(run,))
 
 
 def rows_of(hosts: Sequence[Host]) -> list[JobRow]:
@@ -131,7 +147,8 @@ class Shape(enum.Enum):
     GOOD = "+"
     BAD = "X"
     SKIP = "-"
-    BARRED = "!"  # It should have started, and could not.
+    BARRED = "!"  # It should have started, and did not.
+    OPEN = "?"  # It is not over, or not known.
 
 
 @dataclass(frozen=True)
@@ -142,33 +159,35 @@ class Mark:
     description: str
 
 
-def shape_of(run: Run) -> Shape:
-    if run.outcome == history.RAN:
+def shape_of(tick: Tick) -> Shape:
+    if tick.outcome == ledger.RAN:
         return Shape.GOOD
-    if run.has_started:
+    if tick.outcome in ledger.FAILURES:
         return Shape.BAD
-    return Shape.SKIP if run.outcome == history.SKIPPED else Shape.BARRED
+    if tick.outcome in (ledger.SKIPPED, ledger.PAUSED, ledger.SUPERSEDED):
+        return Shape.SKIP
+    return Shape.OPEN if tick.outcome in (ledger.RUNNING, ledger.WAITING, ledger.UNKNOWN) else Shape.BARRED
 
 
-def marks_of(runs: Sequence[Run]) -> list[Mark]:
+def marks_of(ticks: Sequence[Tick]) -> list[Mark]:
     """The longest run is the tallest. Below a second, differences are noise."""
-    longest = max([1.0, *(run.duration for run in runs if run.has_started)])
+    longest = max([1.0, *(tick.last_start.duration for tick in ticks if tick.last_start)])
     marks = []
-    for run in runs:
-        share = run.duration / longest if run.has_started else 0
+    for tick in ticks:
+        share = tick.last_start.duration / longest if tick.last_start else 0
         height = _SHORTEST + round(share * (_TALLEST - _SHORTEST))
-        marks.append(Mark(shape_of(run), height, _caption(run), describe_run(run)))
+        marks.append(Mark(shape_of(tick), height, _caption(tick), describe_tick(tick)))
     return marks
 
 
-def describe_run(run: Run) -> str:
-    parts = [f"{moment(run.started)} on {run.host}: {run.outcome.replace('_', ' ')}"]
-    if shape_of(run) is Shape.BAD:
+def describe_tick(tick: Tick) -> str:
+    run = tick.last_start
+    where = f" on {run.host}" if run else ""
+    parts = [f"{moment(tick.tick)}{where}: {tick.outcome.replace('_', ' ')}"]
+    if run and shape_of(tick) is Shape.BAD:
         parts.append(f"exit {run.exit_code}")
-    if run.count > 1:
-        parts.append(f"{run.count} times")
-    if run.note:
-        parts.append(run.note)
+    if tick.reason:
+        parts.append(tick.reason)
     return ", ".join(parts)
 
 
@@ -180,12 +199,10 @@ def brief_duration(seconds: float) -> str:
     return f"{seconds:.0f}s" if seconds >= 1 else "<1s"
 
 
-def _caption(run: Run) -> str:
-    if run.has_started:
-        return brief_duration(run.duration)
-    if run.count > 1:
-        return f"\N{MULTIPLICATION SIGN}{run.count}"
-    return "skip" if run.outcome == history.SKIPPED else "miss"
+def _caption(tick: Tick) -> str:
+    if tick.last_start and shape_of(tick) is not Shape.OPEN:
+        return brief_duration(tick.last_start.duration)
+    return _CAPTIONS.get(tick.outcome, "skip")
 
 
 class Level(enum.Enum):

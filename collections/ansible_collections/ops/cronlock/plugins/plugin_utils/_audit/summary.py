@@ -80,13 +80,13 @@ def _first_few(lines: Sequence[str]) -> list[str]:
 
 
 def _cells(row: JobRow, now: float) -> list[str]:
-    runs = row.runs
-    started = [run for run in runs if run.has_started]
+    ticks = row.ticks
+    started = [tick.last_start for tick in ticks if tick.last_start]
     cells = [
         f"{row.state.in_audit} {row.where_in_state}".rstrip(),
         row.label,
         row.where,
-        "".join(shape_of(run).value for run in runs),
+        "".join(shape_of(tick).value for tick in ticks),
         brief_duration(started[-1].duration) if started else "",
         time_until(row.next_run, now) if row.next_run else "",
     ]

@@ -16,9 +16,10 @@ from ..due import CRON
 from .claims import Claims
 
 if TYPE_CHECKING:
-    from ..._model.history import Outcome
+    from ..._model.history import Run
     from ..._model.job import Job
     from ..._model.journal import Phase
+    from ..._model.ledger import Tick
     from ..._store.ports import PortUse
     from ..._store.record_files import JournalFile
     from ..command_line import CommandLine
@@ -60,12 +61,21 @@ class PortLock(Lock):
     def announce(self, phase: Phase, attempt: int) -> None:
         self._claims.announce(phase, attempt)
 
-    def release(self, outcome: Outcome, exit_code: int, attempts: int = 1) -> None:
-        self._claims.close()  # First, or the next run could take this one for lost.
+    def newly_missed(self, due: Due) -> list[Tick]:
+        if not due.is_over:
+            return self._claims.newly_missed(due)
+        if self._take_port():
+            return []
+        missed = self._claims.newly_missed(due)
+        self._free_port()
+        return missed
+
+    def release(self, run: Run) -> None:
+        self._claims.close(run)  # First, or the next run could take this one for lost.
         self._free_port()
 
-    def give_back(self, reason: str) -> None:
-        self._claims.give_back()
+    def give_back(self, launch: Run) -> None:
+        self._claims.give_back(launch)
         self._free_port()
 
     def _take_port(self) -> PortUse | None:
@@ -133,7 +143,7 @@ class PortGroupLock(Lock):
             holder=self._holder,
         )
 
-    def release(self, outcome: Outcome, exit_code: int, attempts: int = 1) -> None:
+    def release(self, run: Run) -> None:
         if self._fd is not None:
             os.close(self._fd)
 
@@ -160,7 +170,8 @@ class SoloSetup(Setup):
         return own, PortGroupLock(self.job) if self.job.lock_group else None
 
     def exit_code_for(self, denied: Denied) -> int:
-        return 0 if self._is_silent and denied.outcome == history.SKIPPED else self.exit_codes.not_run
+        is_ordinary = denied.outcome in (history.SKIPPED, history.SUPERSEDED)
+        return 0 if self._is_silent and is_ordinary else self.exit_codes.not_run
 
     def explain(self, denied: Denied, was_reported: bool) -> None:
         busy = f"solo({self.job.port}): Address already in use"

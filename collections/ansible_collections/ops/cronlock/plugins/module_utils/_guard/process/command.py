@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     Extent = Literal["leader", "group", "descendants"]
     Streams = tuple[int, int]
-    StopReason = Literal["timed_out", "lock_lost", "stopped", "guard_died"]
+    StopReason = Literal["timed_out", "lock_lost", "stopped", "signalled", "guard_died"]
 
 # How much of a job has to be gone for it to count as ended.
 LEADER: Final = "leader"
@@ -28,12 +28,16 @@ DESCENDANTS: Final = "descendants"
 TIMED_OUT: Final = "timed_out"
 LOCK_LOST: Final = "lock_lost"
 STOPPED: Final = "stopped"
+SIGNALLED: Final = "signalled"  # As at a shutdown.
 GUARD_DIED: Final = "guard_died"
-STOP_REASONS: dict[str, StopReason] = {reason: reason for reason in (TIMED_OUT, LOCK_LOST, STOPPED, GUARD_DIED)}
+STOP_REASONS: dict[str, StopReason] = {
+    reason: reason for reason in (TIMED_OUT, LOCK_LOST, STOPPED, SIGNALLED, GUARD_DIED)
+}
 _EXPLANATIONS = {
     TIMED_OUT: "it reached its timeout",
     LOCK_LOST: "its lease was lost or could not be renewed",
     STOPPED: "an operator asked for that",
+    SIGNALLED: "its guard was told to end, as at a shutdown",
     GUARD_DIED: "a process of its guard was killed",
 }
 
@@ -64,7 +68,9 @@ class Ending(Record):
     def outcome(self) -> Outcome:
         if self.reason is None:
             return history.FAILED if self.exit_code else history.RAN
-        return history.STOPPED if self.reason == GUARD_DIED else self.reason
+        if self.reason == TIMED_OUT or self.reason == LOCK_LOST:
+            return self.reason
+        return history.STOPPED
 
     @property
     def explanation(self) -> str:

@@ -20,6 +20,7 @@ from .command import (
     LEASE_ENDED_BEFORE_START,
     LOCK_LOST,
     NOT_EXECUTABLE,
+    SIGNALLED,
     STOPPED,
     TIMED_OUT,
     Command,
@@ -188,7 +189,11 @@ class Watchdog:
     def _handle_signals(self, numbers: bytes) -> None:
         if STOP_SIGNAL in numbers:
             self._begin_stop(STOPPED)
-            if self._reason in (None, TIMED_OUT):  # It was being stopped already, and would have had another attempt.
+            if self._reason in (
+                None,
+                TIMED_OUT,
+                SIGNALLED,
+            ):  # It was being stopped already, and would have had another attempt.
                 self._reason = STOPPED
         elif signal.SIGTERM in numbers:
             self._forward(signal.SIGTERM)
@@ -210,7 +215,7 @@ class Watchdog:
         if number == signal.SIGCONT:
             self._terminal.guard_resumed(self._leader)
         elif number in ENDING_SIGNALS and self._exit_code is not None:
-            self._begin_stop(STOPPED)  # The command has ended, so its exit code cannot tell of this.
+            self._begin_stop(SIGNALLED)  # The command has ended, so its exit code cannot tell of this.
         elif self._group_exists:
             send(-self._leader, number)
             if number in ENDING_SIGNALS:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import os
 import re
+import sys
 
 from ..._model import history
 from ..._model.errors import GuardError, RedisTrouble
-from ..._model.holders import KeyStatus
+from ..._model.holders import LEDGER_DEPTH, KeyStatus
 from ..._model.keys import key_behind, keys_of
 from ..._model.record import Record
-from ..._model.text import aligned, duration, printable, utc
+from ..._model.text import aligned, duration, parse_number, printable, utc
 from ..._store.settings import UNNAMED_REDIS, Settings
 from ..._store.system import NEVER, clock, say
 from . import scripts
@@ -48,7 +49,7 @@ def inspect(action: str, settings: Settings, keys: list[str], as_json: bool) -> 
     elif action == "status":
         report = _status(settings, keys, as_json)
     elif action == "prepare":
-        report = _prepare(settings, keys)
+        report = _prepare(settings, keys, as_json)
     else:
         report = Findings(facts={}, lines=[f"redis: {settings.describe_redis()}"])
     if as_json:
@@ -79,19 +80,24 @@ def _check(settings: Settings) -> Findings:
     return Findings(facts={"version": server.version, "offset": offset, "warnings": warnings}, lines=lines)
 
 
-def _prepare(settings: Settings, keys: list[str]) -> Findings:
-    if not keys:
+def _prepare(settings: Settings, keys: list[str], as_json: bool) -> Findings:
+    """A module names no keys, and sends a line of JSON for each job, with its ledger's name and its schedules."""
+    jobs = [json.loads(line) for line in sys.stdin] if as_json and not keys else [{"key": key} for key in keys]
+    if not jobs:
         raise GuardError("--prepare needs the keys of the jobs: write --prepare KEY...")
+    if not keys and not settings.is_named:
+        raise GuardError(UNNAMED_REDIS)
     link = Link(settings)
     if settings.max_skew:  # A clock that is far ahead would put the proof off until then.
         probe = Lease(link, settings, _unused_key(), new_request(settings))
         link.with_retries(lambda: probe.clock_offset(clock() + PATIENCE), clock() + PATIENCE).refuse_beyond(
             settings.max_skew
         )
-    for key in keys:
-        request = new_request(settings).replace(keep_ms=DAYS_KEPT * DAY * 1000)
-        reply = link.run_with_retries(scripts.PREPARE, keys_of(settings.prefix, key), request, clock() + PATIENCE)
-        expect(Prepared, reply)
+    for job in jobs:
+        request = new_request(settings, name=job.get("name", ""), ledger=job.get("name"), formerly=job.get("formerly"))
+        request = request.replace(keep_ms=DAYS_KEPT * DAY * 1000, spans=job.get("spans", ""))
+        stored_keys = keys_of(settings.prefix, job["key"])
+        expect(Prepared, link.run_with_retries(scripts.PREPARE, stored_keys, request, clock() + PATIENCE))
     warnings = _warnings_about_proof(_survey(link, settings, _unused_key()))
     return Findings(
         facts={"warnings": warnings},
@@ -163,7 +169,7 @@ def _status(settings: Settings, keys: list[str], as_json: bool) -> Findings:
 
 def _statuses(settings: Settings, given_keys: list[str]) -> dict[str, KeyStatus]:
     link = Link(settings)
-    request = new_request(settings)
+    request = new_request(settings).replace(depth=int(parse_number(os.environ.get(LEDGER_DEPTH, "")) or 0))
     statuses = {}
     for key in sorted(set(given_keys or _stored_keys(link, settings))):
         try:

@@ -16,10 +16,13 @@ from .messages import (
     Held,
     InGrace,
     Lost,
+    NoTick,
     Released,
     Renewed,
     Revoked,
     Settling,
+    Status,
+    Superseded,
     TickWaits,
     Unproven,
     expect,
@@ -34,13 +37,14 @@ from .trouble import Unreachable
 if TYPE_CHECKING:
     from typing import Union
 
-    from ..._model.history import Outcome
+    from ..._model.history import Outcome, Run
+    from ..._model.holders import KeyStatus
     from ..._model.journal import Phase
     from ..._store.settings import Settings
     from .link import Link
     from .messages import ClockOffset, Reply, Request
 
-    Refusal = Union[Held, Claimed, InGrace, Unproven, GivenUp, TickWaits]
+    Refusal = Union[Held, Claimed, InGrace, Unproven, GivenUp, TickWaits, Superseded, NoTick]
 
 RENEW_EVERY = 2.0
 QUICK_CALL = 3.0  # While a job runs, a call takes no longer, whatever the TIMEOUT and RECONNECT settings say.
@@ -90,7 +94,7 @@ class Lease:
                 raise Unreachable("Redis has only just restarted or failed over, and there is no time to wait for it")
             pause(min(reply.wait, ASK_AGAIN_WHILE_SETTLING))
             reply = self._ask_with_retries(deadline)
-        if not isinstance(reply, (Acquired, Held, Claimed, InGrace, Unproven, GivenUp, TickWaits)):
+        if not isinstance(reply, (Acquired, Held, Claimed, InGrace, Unproven, GivenUp, TickWaits, Superseded, NoTick)):
             raise unexpected(reply)
         return reply
 
@@ -156,10 +160,20 @@ class Lease:
     def release(self, outcome: Outcome, exit_code: int, attempts: int = 1) -> None:
         self._end(self._request.replace(outcome=outcome, exit_code=exit_code, attempts=attempts))
 
-    def give_back(self, note: str = "") -> None:
+    def give_back(self, launch: Run | None = None) -> None:
         """For a job that never started. Another launch may do better with its tick."""
-        self._end(self._request.replace(note=printable(note)[:LONGEST_NOTE]))
+        request = self._request
+        if launch:
+            request = request.replace(unstarted_as=launch.outcome, exit_code=launch.exit_code, cause=launch.cause)
+            request = request.replace(note=printable(launch.note)[:LONGEST_NOTE])
+        self._end(request)
         self._request = self._request.replace(token=new_token())  # Redis grants nothing more to the old one.
+
+    def review(self, until: int, depth: int) -> KeyStatus:
+        """One short try. From now on, the missed ticks up to `until` count as told."""
+        request = self._request.replace(closes=until, depth=depth, host_time=host_time())
+        deadline = clock() + min(QUICK_CALL, self._settings.lease / 8)
+        return expect(Status, self._send_quickly(scripts.REVIEW, request, deadline)).key
 
     def let_go_at_once(self) -> None:
         self._send_quickly(scripts.RELEASE, self._request, clock() + QUICK_CALL)

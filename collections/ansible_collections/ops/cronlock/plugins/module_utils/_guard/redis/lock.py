@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import time
+
 from ..._model import history
 from ..._model.errors import RedisTrouble
-from ..._model.journal import IN_BACKGROUND, WAITING_FOR_GROUP, Journal
+from ..._model.journal import IN_BACKGROUND, MOST_LOSSES, Journal
 from ..._model.keys import key_for_group, keys_of
 from ..._model.record import TYPE_CHECKING
 from ..._model.secrets import redacted_command
@@ -22,8 +24,10 @@ from .messages import (
     GivenUp,
     Held,
     Lost,
+    NoTick,
     Revoked,
     Settling,
+    Superseded,
     TickWaits,
     Unproven,
     WasReset,
@@ -32,9 +36,12 @@ from .messages import (
 )
 
 if TYPE_CHECKING:
-    from ..._model.history import Outcome
+    from collections.abc import Callable
+
+    from ..._model.history import Run
     from ..._model.job import Job
     from ..._model.journal import Phase
+    from ..._model.ledger import Ledger, Tick
     from ..._store.record_files import JournalFile
     from ..._store.settings import Settings
     from ..due import Due, Timing
@@ -54,9 +61,12 @@ class LeasedLock(Lock):
     def __init__(self, job: Job, key: str, settings: Settings, request: Request) -> None:
         self._job = job
         self._settings = settings
-        self._name = printable(settings.prefix + key)
         self._link = Link(settings)
-        self._lease = Lease(self._link, settings, key, request)
+        self._use_key(key, request)
+
+    def _use_key(self, key: str, request: Request) -> None:
+        self._name = printable(self._settings.prefix + key)
+        self._lease = Lease(self._link, self._settings, key, request)
 
     def renew(self) -> None:
         sent = clock()
@@ -72,9 +82,9 @@ class LeasedLock(Lock):
         else:
             self._hold_until_renewal(sent + self._lease.renew_every)
 
-    def release(self, outcome: Outcome, exit_code: int, attempts: int = 1) -> None:
+    def release(self, run: Run) -> None:
         try:
-            self._lease.release(outcome, exit_code, attempts)
+            self._lease.release(run.outcome, run.exit_code, run.attempts)
         except RedisTrouble as error:
             say(f"{self._job.label} has ended, but its lock stays until its lease runs out: {error}")
 
@@ -112,42 +122,95 @@ class RedisLock(LeasedLock):
         journal: JournalFile | None,
         own_history: History,
     ) -> None:
+        self.group = job.lock_group
         self._timing = timing
         self._tick = due.tick
-        self._journal = journal
+        self._journal_file = journal
+        self._journal = (journal.read() if journal else None) or Journal()
         self._own_history = own_history
         # A job that runs on without its lease is not gone when that ends, so a rerun would double it.
-        self._reruns = job.rerun_if_lost and due.tick is not None and settings.stops_on_loss
-        self._passes_tick_on = bool(job.lock_group and job.catch_up and due.tick and settings.stops_on_loss)
-        self._is_unstarted = self._passes_tick_on
-        self._is_waiting_for_group = False
-        request = new_request(settings, due.tick, job.name, redacted_command(argv)).replace(
+        self._reruns = job.rerun_if_lost and due.tick is not None and not due.is_past and settings.stops_on_loss
+        self._is_unstarted = bool(job.lock_group and due.tick and settings.stops_on_loss)
+        self._first_hand = (
+            self._own_ledger(due) if due.tick and (job.is_entry or job.is_gated or due.caller != CRON) else None
+        )
+        super().__init__(job, job.key, settings, self._request(job, argv, settings, due))
+
+    def _own_ledger(self, due: Due) -> Ledger:
+        """Return what this host knows, which outlasts a Redis that forgets."""
+        from ..._model.ledger import Ledger  # A line for the original does without it.
+
+        return Ledger(self._own_history.evidence(due, self._journal), time.time())
+
+    def _request(self, job: Job, argv: list[str], settings: Settings, due: Due) -> Request:
+        of_ledger = {"ledger": job.ledger_name, "formerly": self._journal.former_name}
+        command = redacted_command(argv)
+        request = new_request(
+            settings, due.tick, job.name, command, period=due.period, is_past=due.is_past, **of_ledger
+        )
+        request = request.replace(
             catches_up=bool(job.catch_up and due.tick),
             is_late=due.is_late,
             is_asked_for=due.caller == FOR_MISSED_TICK,
+            is_again=due.is_again,
             waiting_tick=str(due.waiting_tick or ""),
             reruns=self._reruns,
             is_unstarted=self._is_unstarted,
         )
-        super().__init__(job, job.key, settings, request)
+        if not job.is_managed or not due.timeline.spans:
+            return request
+        present = due.timeline.spans[-1]
+        request = request.replace(is_before_host=due.is_before_journal, times=present.times)
+        if due.caller == CRON:
+            request = request.replace(spans=present.line())
+        if due.tick and self._first_hand:
+            rivals = due.timeline.rivals_of(due.tick, due.timeline.span_of(due.tick) or present)
+            started_rival = self._first_hand.start_in_period(due.tick, due.period)
+            request = request.replace(rivals=tuple(map(str, rivals)), started_rival=started_rival or 0)
+        return request
 
     def acquire(self, due: Due) -> Granted | Denied | NotDue:
-        if due.is_late and due.has_lost_journal:
-            return NotDue(reason=f"this host has lost its journal, and leaves {self._its_tick()} to the others")
-        if due.caller == FOR_MISSED_TICK and self._has_run_here():
-            return NotDue(reason=f"{self._its_tick()} has run already")
+        if self._has_run_here(due):
+            return self._claimed(Claimed(skips=0, is_settled=True), due)
         self._tell(f"asking {self._settings.describe_redis()} for {self._name}")
-        reply = self._lease.acquire(give_up_at(self._timing))
+        try:
+            reply = self._lease.acquire(give_up_at(self._timing))
+        except RedisTrouble:
+            if due.is_late and self._has_heard_of_claim():
+                return NotDue(reason=f"{self._its_tick()} was started on another host")
+            raise
         if not isinstance(reply, Acquired):
             return self._refusal(reply, due)
-        if due.is_late and self._timing and clock() > self._timing.last_start_at(self._job.catch_up):
-            self.give_back("")
-            return self._missed("the time to catch it up was over when Redis answered")
+        if due.is_late and self._timing and clock() > self._timing.last_start_at(due.latest_start):
+            self._give_back(None)
+            return self._missed("is missed, as the time to catch it up was over when Redis answered")
         self._begin_to_hold(reply.fence)
-        return Granted(tick=due.tick, attempt=reply.attempt, fence=reply.fence)
+        # Hosts that a new name of the group has yet to reach must take turns with those that have it.
+        self.group = reply.group or self.group
+        may_run_again = self._reruns and reply.losses + 1 < MOST_LOSSES
+        return Granted(tick=due.tick, attempt=reply.attempt, fence=reply.fence, may_run_again=may_run_again)
+
+    def newly_missed(self, due: Due) -> list[Tick]:
+        from ..._model.evidence import with_fleet
+        from ..._model.ledger import Ledger
+
+        job = self._job
+        until = (due.tick or 0) if due.is_over else (due.tick or 0) - 1
+        try:
+            status = self._lease.review(until, due.depth)
+        except RedisTrouble:
+            return []
+        if due.is_over:
+            self._note(lambda journal: journal.replace(closed=until))
+
+        def is_rival(name: str) -> bool:
+            return bool(name) and job.pinned and not job.adopted
+
+        own = self._own_history.evidence(due, self._journal)
+        evidence = with_fleet(own, status, self._journal.former_name, is_rival, due.depth, time.time())
+        return Ledger(evidence, time.time()).newly_missed(until, status.ledger_of(job.ledger_name).closed)
 
     def announce(self, phase: Phase, attempt: int) -> None:
-        self._is_waiting_for_group = phase == WAITING_FOR_GROUP
         self._lease.announce(phase, attempt)
         if self.standing.renew_at != NEVER:
             self.standing = self.standing.replace(renew_at=clock())
@@ -158,18 +221,17 @@ class RedisLock(LeasedLock):
             self._is_unstarted = not self._lease.confirm_start()
         return not self._is_unstarted
 
-    def release(self, outcome: Outcome, exit_code: int, attempts: int = 1) -> None:
-        # Even if Redis was told of the start: the watchdog may have ended the wait just before that.
-        if self._passes_tick_on and self._is_waiting_for_group and outcome == history.LOCK_LOST:
-            self.give_back("it lost its lock while it waited for its group")
-            return
-        if not self._may_run_again_after(outcome):
+    def release(self, run: Run) -> None:
+        if not (self._reruns and run.outcome == history.LOCK_LOST):
             self._note_as_settled()
-        super().release(outcome, exit_code, attempts)
+        super().release(run)
 
-    def give_back(self, reason: str) -> None:
+    def give_back(self, launch: Run) -> None:
+        self._give_back(launch)
+
+    def _give_back(self, launch: Run | None) -> None:
         try:
-            self._lease.give_back(reason)
+            self._lease.give_back(launch)
         except RedisTrouble as error:
             say(f"{self._job.label} did not run, and its lock stays until its lease runs out: {error}")
 
@@ -182,22 +244,35 @@ class RedisLock(LeasedLock):
             return f"{self._name} will be free within 10 s. Stopping {holder}"
         return f"{self._name} is free"
 
-    def _may_run_again_after(self, outcome: Outcome) -> bool:
-        return self._reruns and outcome == history.LOCK_LOST
+    def _has_run_here(self, due: Due) -> bool:
+        if self._first_hand is None or due.is_again or (due.caller == CRON and not self._job.is_entry):
+            return False
+        start = history.latest(self._own_launches(), history.STARTED_THE_JOB)
+        return start is not None and not (self._reruns and start.outcome == history.LOCK_LOST)
 
-    def _has_run_here(self) -> bool:
-        """Redis may have lost the claim."""
-        outcomes = [run.outcome for run in self._own_history.read() if run.launch and run.launch.tick == self._tick]
-        return history.RAN in outcomes
+    def _has_heard_of_claim(self) -> bool:
+        return history.latest(self._own_launches(), (history.RAN_ELSEWHERE,)) is not None
+
+    def _own_launches(self) -> list[Run]:
+        runs = self._first_hand.evidence.runs if self._first_hand else ()
+        return [run for run in runs if run.tick == self._tick]
 
     def _refusal(self, reply: Refusal, due: Due) -> Denied | NotDue:
         if isinstance(reply, TickWaits):
             return NotDue(reason=waiting_tick_reason(utc(due.waiting_tick or 0)))
         if isinstance(reply, Unproven):
-            cause = "has lost data, restarted or failed over" if reply.has_info else "does not answer INFO"
-            return self._missed(
-                f"Redis {cause}, and has no proof that the tick has not run. If it has not, run it with --missed"
-            )
+            return self._unproven(reply)
+        if isinstance(reply, NoTick):
+            self._note_as_settled()
+            return NotDue(reason=f"{self._its_tick()} is from before the job")
+        if isinstance(reply, Superseded):
+            from ..._model.ledger import why_superseded
+
+            superseded = why_superseded(reply.rival, reply.is_sure)
+            if due.caller != CRON:
+                return NotDue(reason=superseded)
+            self._note_as_settled()
+            return Denied(outcome=history.SUPERSEDED, reason=lambda: superseded, is_noted=True)
         if isinstance(reply, GivenUp):
             self._note_as_settled()
             given_up = f"{self._its_tick()} was lost {reply.losses} times, and counts as failed"
@@ -240,9 +315,18 @@ class RedisLock(LeasedLock):
             skips=reply.skips,
         )
 
+    def _unproven(self, reply: Unproven) -> Denied | NotDue:
+        if self._has_heard_of_claim():
+            self._note_as_settled()
+            return NotDue(reason=f"{self._its_tick()} was started on another host")
+        why = "has lost data, restarted or failed over" if reply.has_info else "does not answer INFO"
+        advice = self._job.how_to_run_in_doubt(self._tick or 0)
+        doubt = self._missed(f"is not started, as Redis {why}, and cannot tell whether another host ran it. {advice}")
+        return doubt.replace(cause=history.DOUBT)
+
     def _missed(self, why: str) -> Denied:
         self._note_as_settled()
-        return Denied(outcome=history.MISSED, reason=lambda: f"{self._its_tick()} is missed, as {why}", is_noted=True)
+        return Denied(outcome=history.MISSED, reason=lambda: f"{self._its_tick()} {why}", is_noted=True)
 
     def _its_tick(self) -> str:
         return f"its tick of {utc(self._tick or 0)}"
@@ -250,11 +334,13 @@ class RedisLock(LeasedLock):
     def _note_as_settled(self) -> None:
         """So that later launches on this host need not ask Redis."""
         tick = self._tick
-        if self._journal is None or self._timing is None or tick is None:
-            return
-        fresh = Journal(since=self._timing.launched)
+        if tick and self._job.is_gated:
+            self._note(lambda journal: journal.with_tick(tick))
+
+    def _note(self, change: Callable[[Journal], Journal]) -> None:
         try:
-            self._journal.update(lambda journal: (journal or fresh).with_tick(tick))
+            if self._journal_file:
+                self._journal_file.update(change)
         except OSError:
             return  # They will ask.
 
@@ -266,11 +352,16 @@ def _describe_original(held_until: int) -> str:
 class RedisGroupLock(LeasedLock):
     def __init__(self, job: Job, argv: list[str], settings: Settings, member: RedisLock) -> None:
         self._member = member
-        request = new_request(settings, None, job.name, redacted_command(argv)).replace(kind="group", grace=NO_GRACE)
-        super().__init__(job, key_for_group(job.lock_group), settings, request)
+        self._group = job.lock_group
+        request = new_request(settings, None, job.name, redacted_command(argv))
+        self._request = request.replace(kind="group", grace=NO_GRACE)
+        super().__init__(job, key_for_group(self._group), settings, self._request)
 
     def acquire(self, due: Due) -> Granted | Denied:
         """It neither waits nor raises: the launch asks again, and renews the job's own lease in between."""
+        if self._group != self._member.group:
+            self._group = self._member.group
+            self._use_key(key_for_group(self._group), self._request)
         try:
             reply = self._lease.acquire_at_once()
             if isinstance(reply, Acquired) and not self._member.may_start():
@@ -290,4 +381,4 @@ class RedisGroupLock(LeasedLock):
         return self._denial("is held by a run that Redis cannot name")
 
     def _denial(self, why: str) -> Denied:
-        return Denied(outcome=history.SKIPPED, reason=lambda: f"its group '{printable(self._job.lock_group)}' {why}")
+        return Denied(outcome=history.SKIPPED, reason=lambda: f"its group '{printable(self._group)}' {why}")

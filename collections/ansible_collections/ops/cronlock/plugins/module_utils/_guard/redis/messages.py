@@ -51,6 +51,12 @@ class Request(Record):
     is_asked_for: bool = False  # By a person, who needs no proof.
     waiting_tick: str = ""  # A run by hand is refused if this one is yet to be caught up.
     reruns: bool = False
+    is_again: bool = False
+    is_before_host: bool = False  # The tick counts only if the fleet had the job then, with these `times`.
+    times: str = ""
+    spans: str = ""  # The job's schedules as this host knows them, a line each.
+    rivals: tuple[str, ...] = ()  # Ticks of those in the same period.
+    started_rival: int = 0  # One that this host has run.
     is_unstarted: bool = False  # The job will not start until Redis has answered a renewal without this.
     # From the grant, for taking back a lease that Redis has lost.
     fence: int = 0
@@ -63,7 +69,12 @@ class Request(Record):
     outcome: Outcome | None = None
     exit_code: int = 0
     attempts: int = 1
-    note: str = ""  # Why the tick is given back, if that is to be recorded.
+    unstarted_as: Outcome | None = None  # If the launch that gives it back is to be recorded.
+    note: str = ""
+    cause: str = ""
+    # For a look at the ledgers.
+    depth: int = 0
+    closes: int = 0
 
 
 def host_time() -> int:
@@ -74,12 +85,16 @@ def new_token() -> str:
     return os.urandom(12).hex()
 
 
-def new_request(settings: Settings, tick: int | None = None, name: str = "", command: str = "") -> Request:
+def new_request(
+    settings: Settings, tick: int | None = None, name: str = "", command: str = "", **of_ledger: object
+) -> Request:
+    """A launch that names no `ledger` is recorded only in its key's history."""
     holder = {
         "host": printable(os.uname().nodename),
         "pid": os.getpid(),
         "name": printable(name),
         "command": printable(command)[:LONGEST_COMMAND],
+        **of_ledger,
     }
     days_kept = DAYS_KEPT if name or tick else DAYS_KEPT_WITHOUT_NAME
     return Request(
@@ -114,6 +129,7 @@ class Acquired(Reply):
     losses: int
     replicas: int
     is_cluster: bool
+    group: str  # The job's, by the latest edit that any host has told of.
 
 
 class Held(Reply):
@@ -137,6 +153,17 @@ class Unproven(Reply):
     """The tick may have run: Redis cannot vouch for all the time since."""
 
     has_info: bool
+
+
+class Superseded(Reply):
+    """The tick's period has had its run, under another schedule."""
+
+    rival: int
+    is_sure: bool
+
+
+class NoTick(Reply):
+    """The job did not have that tick, or not with time to catch it up."""
 
 
 class GivenUp(Reply):
@@ -210,6 +237,8 @@ _KINDS: dict[str, type[Reply]] = {
     "held": Held,
     "claimed": Claimed,
     "unproven": Unproven,
+    "superseded": Superseded,
+    "no_tick": NoTick,
     "given_up": GivenUp,
     "tick_waits": TickWaits,
     "prepared": Prepared,
@@ -237,7 +266,8 @@ def parse_reply(data: bytes) -> Reply:
     if verdict not in _KINDS:
         raise RedisTrouble(f"Redis gave the verdict {verdict!r}, which this cronlock does not know")
     if verdict == "status":
-        fields["ticks"] = [int(tick) for tick in fields["ticks"].split()[-TICKS_SHOWN:]]
+        fields["ticks"] = [int(tick) for tick in fields["ticks"].split()[-max(TICKS_SHOWN, fields["depth"]) :]]
+        fields["unused"] = [int(tick) for tick in fields["unused"].split()]
         return Status(key=KeyStatus.from_dict(fields))
     if fields.get("holder"):
         fields["holder"] = Holder.from_dict(fields["holder"])

@@ -5,7 +5,7 @@ KEYS are the lock and its state, a hash. The one argument and the reply are JSON
 
 from __future__ import annotations
 
-from .lua import acquiring, holding, state
+from .lua import acquiring, holding, ledger, state
 
 
 class Script:
@@ -25,14 +25,17 @@ class Script:
 
 _READING = state.CLOCK + state.STATE
 _WRITING = _READING + state.SAVE + state.TICKS + state.OPEN_TICK + state.LEASE
+_RECORDING = ledger.READING + ledger.WRITING
 _PROVING = acquiring.PROOF + acquiring.KEEPING
-_DECIDING = acquiring.SKIPPING + acquiring.SETTLING + acquiring.CATCHING_UP
+_DECIDING = ledger.LOSS + ledger.PERIODS + acquiring.SKIPPING + acquiring.SETTLING + acquiring.CATCHING_UP
+_LOOKING = acquiring.PROOF + ledger.LOSS + ledger.SHOWING + holding.STATUS
 
 CLOCK = Script("clock", state.CLOCK, "return cjson.encode({verdict = 'time', seconds = now / 1000})")
-ACQUIRE = Script("acquire", _WRITING, state.HISTORY, _PROVING, _DECIDING, acquiring.ACQUIRE)
+ACQUIRE = Script("acquire", _WRITING, _RECORDING, _PROVING, _DECIDING, acquiring.ACQUIRE)
 RENEW = Script("renew", _WRITING, holding.RENEW)
-RELEASE = Script("release", _WRITING, state.HISTORY, holding.RELEASE)
+RELEASE = Script("release", _WRITING, _RECORDING, holding.RELEASE)
 RESET = Script("reset", _READING, state.SAVE, holding.RESET)
-PREPARE = Script("prepare", _READING, state.SAVE, state.TICKS, _PROVING, acquiring.PREPARE)
-STATUS = Script("status", _READING, acquiring.PROOF, holding.STATUS)
+PREPARE = Script("prepare", _READING, state.SAVE, _RECORDING, _PROVING, acquiring.PREPARE)
+STATUS = Script("status", _READING, ledger.READING, _LOOKING, "return status")
+REVIEW = Script("review", _READING, state.SAVE, _RECORDING, _LOOKING, holding.CLOSE, "return status")
 SURVEY = Script("survey", _READING, acquiring.PROOF, holding.SURVEY)

@@ -5,17 +5,18 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 
-from ..._crontab.faults import schedule_of
 from ..._crontab.table import Row
-from ..._model import history
-from ..._model.errors import EXIT_CODES
+from ..._model import evidence, history
 from ..._model.holders import Holder, KeyStatus
-from ..._model.job import CRONLOCK, Job, LockId
-from ..._model.journal import Journal, OpenRun
+from ..._model.job import Job, LockId
+from ..._model.journal import NO_PROOF, Journal, OpenRun
+from ..._model.ledger import Evidence, Ledger
 from ..._model.states import Facts
 from ..._model.status import describe_pauses
+from ..._model.text import LATEST_TIME
+from ..._store import zones
 from .. import users
 from ..install import launchers, records
 from .fleet import is_fleet_job
@@ -25,10 +26,7 @@ from .probe import Held, Probe, Unknown
 class FactFinder:
     """`rows` are all the host's, as any of them may share a lock with the one that is asked about."""
 
-    def __init__(
-        self, rows: Iterable[Row], probe: Probe, now: float, parse_history: history.Parser = history.parse
-    ) -> None:
-        self._parse_history = parse_history
+    def __init__(self, rows: Iterable[Row], probe: Probe, now: float) -> None:
         self._probe = probe
         self._now = now
         self._is_ours = lru_cache(maxsize=None)(launchers.is_ours)
@@ -41,69 +39,58 @@ class FactFinder:
         job = row.effective_job
         if job is None:
             raise ValueError(f"{row.where} has no lock, and so no state")
-        journal = records.journal_of(row)
-        own_journal = journal if journal and journal.is_about(job) else None
-        runs = tuple(records.local_history(row, self._parse_history))
-        facts = Facts(
-            job=job,
-            schedule=schedule_of(row.schedule) if _records_each_tick(row, runs) else None,
-            since=own_journal.since if own_journal else self._last_edit_of(row),
+        found = records.journal_of(row)
+        log = records.files_of(row).log(found, self._probe.depth)
+        spans = records.spans_of(row, found, self._now) if _records_each_tick(row, log.runs) else ()
+        journal = found or Journal(forgotten=NO_PROOF if row.managed_job and not log.runs else 0)
+        own = evidence.on_host(job, zones.timeline_of(spans), journal, log).replace(
+            pauses=(*journal.pauses, *((pause.since or 0, LATEST_TIME) for pause in row.pauses)),
             longest_delay=row.longest_delay + row.delay.seconds,
-            why_paused=f"it has been {describe_pauses(row.pauses, self._now)}" if row.is_paused else None,
-            runs=runs,
         )
-        if is_fleet_job(row):
-            return self._with_key(facts, row)
-        return self._with_port(facts, row, journal)
-
-    def _last_edit_of(self, row: Row) -> float:
-        try:
-            return os.stat(row.table.path).st_mtime
-        except OSError:  # Only root may look into the spool.
-            return self._now
-
-    def _with_port(self, facts: Facts, row: Row, journal: Journal | None) -> Facts:
-        lock = self._probe.state_of(row)
-        run = journal.run if journal else None
-        if isinstance(lock, Held) and not self._is_rival(lock.holder.name, facts.job):
-            return facts.replace(holder=lock.holder, is_stuck=self._probe.is_stuck(row, lock.holder))
-        facts = facts.replace(why_unknown=self._why_unrecorded(row, facts.job))
-        if run and _has_vanished(row, run):
-            vanished = history.vanished_run(os.uname().nodename, row.name, run.started)
-            facts = facts.replace(vanished=vanished, may_start_again=run.may_start_again(facts.job))
-        elif run:  # It has begun or ended since the first look.
-            return facts.replace(holder=Holder(unseen="a run that is just starting or ending"))
-        if journal and journal.is_about(facts.job):
-            facts = facts.replace(claimed=journal.ticks, proof_since=journal.since)
+        facts = self._with_key(own, row, journal) if is_fleet_job(row) else self._with_port(own, row, journal)
+        if row.is_paused:
+            return facts.replace(why_paused=f"it has been {describe_pauses(row.pauses, self._now)}")
         return facts
 
-    def _with_key(self, facts: Facts, row: Row) -> Facts:
+    def _with_port(self, own: Evidence, row: Row, journal: Journal) -> Facts:
+        lock = self._probe.state_of(row)
+        if isinstance(lock, Held) and not self._is_rival(lock.holder.name, own.job):
+            return self._held(own.replace(holder=lock.holder), row)
+        why_unrecorded = self._why_unrecorded(row, own.job)
+        if why_unrecorded:
+            return self._unknown(own, why_unrecorded)
+        run = journal.run
+        if run is None or run.is_recorded:
+            return Facts(ledger=Ledger(own, self._now))
+        if not _has_vanished(row, run):  # It has begun or ended since the first look.
+            holder = Holder(unseen="a run that is just starting or ending", tick=run.tick, age=self._now - run.started)
+            return Facts(ledger=Ledger(own.replace(holder=holder), self._now))
+        with_loss = evidence.with_loss(own, run, os.uname().nodename)
+        return Facts(ledger=Ledger(with_loss, self._now), vanished=with_loss.runs[-1])
+
+    def _with_key(self, own: Evidence, row: Row, journal: Journal) -> Facts:
         lock = self._probe.state_of(row)
         answer = self._probe.redis_answer(row)
         if isinstance(lock, Unknown):
-            return facts.replace(why_unknown=f"its lock could not be looked at: {lock.reason}")
+            return self._unknown(own, f"its lock could not be looked at: {lock.reason}")
         if answer is None or not isinstance(answer.status, KeyStatus):
             raise ValueError(f"the lock of {row.where} is known without an answer from Redis")
-        status = answer.status
-        # Any run of another job with the key, however old, may be why a tick was missed.
-        runs = status.runs(self._parse_history if status.names_no_job_but(facts.job.name) else history.parse)
-        shared = [run for run in runs if not self._is_rival(run.job, facts.job)]
-        facts = facts.replace(
-            runs=_fleet_history(shared, facts.runs),
-            local_runs=facts.runs,
-            rival_runs=tuple(run for run in runs if self._is_rival(run.job, facts.job)),
-            claimed=tuple(status.ticks),
-            proof_since=status.proof_since,
-        )
-        if status.vanished and not self._is_rival(status.vanished.job, facts.job):
-            facts = facts.replace(vanished=status.vanished, may_start_again=facts.job.rerun_if_lost)
-        if not isinstance(lock, Held):
-            return facts
-        holder = lock.holder
-        if self._is_rival(holder.name, facts.job):
-            so_far = history.vanished_run(holder.host or "", holder.name, self._now - (holder.age or 0))
-            return facts.replace(rival_runs=(*facts.rival_runs, so_far.replace(ended=self._now)))
-        return facts.replace(holder=holder, is_stuck=self._probe.is_stuck(row, holder))
+        is_rival = partial(self._is_rival, job=own.job)
+        fleets = evidence.with_fleet(own, answer.status, journal.former_name, is_rival, self._probe.depth, self._now)
+        if isinstance(lock, Held) and lock.holder.is_original:
+            fleets = fleets.replace(holder=lock.holder)
+        if fleets.holder:
+            return self._held(fleets, row)
+        vanished = answer.status.vanished
+        return Facts(ledger=Ledger(fleets, self._now), vanished=vanished if vanished in fleets.runs else None)
+
+    def _held(self, found: Evidence, row: Row) -> Facts:
+        is_stuck = found.holder is not None and self._probe.is_stuck(row, found.holder)
+        return Facts(ledger=Ledger(found, self._now), is_stuck=is_stuck)
+
+    def _unknown(self, own: Evidence, why: str) -> Facts:
+        in_doubt = own.replace(doubts=((0, LATEST_TIME),), proof_since=None)
+        return Facts(ledger=Ledger(in_doubt, self._now), why_unknown=why)
 
     def _why_unrecorded(self, row: Row, job: Job) -> str | None:
         program = records.program_of(row)
@@ -142,16 +129,3 @@ def _has_vanished(row: Row, run: OpenRun) -> bool:
         return False
     journal = records.journal_of(row)
     return journal is not None and journal.run is not None and journal.run.started == run.started
-
-
-def _fleet_history(shared: list[history.Run], local: tuple[history.Run, ...]) -> tuple[history.Run, ...]:
-    """What Redis knows of the whole fleet, and what only this host knows: why it did not run the job."""
-    if not shared:
-        return local
-    unshared = [run for run in local if _never_reached_redis(run)]
-    return tuple(sorted(shared + unshared, key=lambda run: run.ended))
-
-
-def _never_reached_redis(run: history.Run) -> bool:
-    could_not_start = run.outcome == history.FAILED and run.exit_code == EXIT_CODES[CRONLOCK].cannot_lock
-    return could_not_start or run.outcome in (history.REDIS_DOWN, history.MISSED)

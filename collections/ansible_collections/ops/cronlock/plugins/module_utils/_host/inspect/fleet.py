@@ -8,13 +8,13 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from ..._crontab.calls import Call
 from ..._crontab.table import Row
-from ..._model.holders import KeyStatus
+from ..._model.holders import LEDGER_DEPTH, KeyStatus
 from ..._model.job import CRONLOCK, SOLO
 from ..._model.problems import Problem, Refusal
 from ..._model.text import printable
@@ -69,8 +69,8 @@ class Caller:
             return LockTrial(answer)
         return LockTrial(self._noted(_why_unnamed(answer)), tuple(answer.get("warnings", ())))
 
-    def ask_json(self, *flags: str) -> dict[str, Any] | Problem:
-        output = self._ask("--json", *flags)
+    def ask_json(self, *flags: str, stdin: str = "") -> dict[str, Any] | Problem:
+        output = self._ask("--json", *flags, stdin=stdin)
         if isinstance(output, Problem):
             return output
         try:
@@ -84,8 +84,8 @@ class Caller:
             _proved().add(self)
         return failure
 
-    def _ask(self, *flags: str) -> str | Problem:
-        done = users.run([self.program, *flags], user=self.user, variables=dict(self.variables))
+    def _ask(self, *flags: str, stdin: str = "") -> str | Problem:
+        done = users.run([self.program, *flags], stdin, user=self.user, variables=dict(self.variables))
         if done.succeeded:
             return done.stdout
         reason = done.last_error or f"{self.program} exits {done.exit_code}"
@@ -141,11 +141,12 @@ class RedisAnswer:
     status: KeyStatus | Problem
 
 
-def ask_redis(rows: Iterable[Row]) -> dict[Row, RedisAnswer]:
+def ask_redis(rows: Iterable[Row], depth: int) -> dict[Row, RedisAnswer]:
     """An answer for each fleet job among `rows`, at the cost of one run of cronlock for each caller."""
     answers = {}
     for caller, group in by_caller(filter(is_fleet_job, rows)).items():
-        by_key = _ask_about(caller, {row.locks[0].key for row in group})
+        asker = replace(caller, variables=(*caller.variables, (LEDGER_DEPTH, str(depth))))
+        by_key = _ask_about(asker, {row.locks[0].key for row in group})
         for row in group:
             answers[row] = by_key[row.locks[0].key]
     return answers

@@ -20,6 +20,8 @@ from ..install import records
 from . import fleet
 from .fleet import is_fleet_job
 
+STATE_DEPTH = 6  # Enough to tell a job's state.
+
 
 @dataclass(frozen=True)
 class Free:
@@ -61,7 +63,8 @@ class Probe:
     `may_bind` is for a task that is about to change or stop the job, and not for one that merely looks.
     """
 
-    def __init__(self, may_bind: bool = False) -> None:
+    def __init__(self, may_bind: bool = False, depth: int = STATE_DEPTH) -> None:
+        self.depth = depth  # How many launches back the ledgers are read.
         self._may_bind = may_bind
         self._activity = Activity()
         self._redis_answers: dict[Row, fleet.RedisAnswer] = {}
@@ -69,7 +72,7 @@ class Probe:
     def ask_redis(self, rows: Iterable[Row]) -> None:
         """Asks about all the fleet jobs among `rows` at once. Until then, their state is unknown."""
         unasked = [row for row in rows if row not in self._redis_answers]
-        self._redis_answers.update(fleet.ask_redis(unasked))
+        self._redis_answers.update(fleet.ask_redis(unasked, self.depth))
 
     def redis_answer(self, row: Row) -> fleet.RedisAnswer | None:
         return self._redis_answers.get(row)
@@ -88,7 +91,7 @@ class Probe:
 
     def skips_in_a_row(self, row: Row) -> int:
         if not is_fleet_job(row):
-            return history.skips_in_a_row(records.local_history(row, history.parse_latest))
+            return history.skips_in_a_row(records.local_history(row, depth=1))
         answer = self.redis_answer(row)
         if answer is None or isinstance(answer.status, Problem):
             return 0
@@ -126,7 +129,9 @@ class Probe:
             return Stranger(found.holder())
         journal = records.journal_of(row)
         run = journal.run if journal else None
-        holder = found.holder().replace(phase=run.phase, attempt=run.attempt) if run else found.holder()
+        holder = found.holder()
+        if run:
+            holder = holder.replace(phase=run.phase, attempt=run.attempt, tick=run.tick, is_past=run.is_past)
         return Held(holder, tuple(found.members))
 
     def _state_of_launches(self, row: Row) -> Free | Held:

@@ -1,77 +1,111 @@
-"""Tells each job's journal from when the job has had its schedule. No earlier tick starts late, or counts as missed."""
+"""Keeps each job's journal in step with its line: its schedules and pauses, and its records when their name changes."""
 
 from __future__ import annotations
 
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..._crontab.table import Row
+from ..._model import history
 from ..._model.job import Job
-from ..._model.journal import Journal
+from ..._model.journal import NO_PROOF, Journal
 from ..._model.problems import shown
-from ..._store.record_files import JournalFile
+from ..._model.status import Pause
+from ..._model.timeline import followed_by
+from ..._plan.apply.changes import Lineage
+from ..._store import record_files, zones
 from .. import files, users
+from ..activity import Activity
 from . import records
 
 
 @dataclass(frozen=True)
 class JournalChange:
-    file: JournalFile
+    row: Row  # The line as it will be, or as it was if it is gone.
     job: Job
-    is_scheduled: bool  # If not, the job is disabled or gone. Its claims and its open run stay.
+    is_off: bool  # It is disabled or gone. Its claims and its open run stay.
+    earlier: Row | None  # The line as it was. Its records may lie under another user or name.
+    former_name: str = ""
+    now: float = field(default_factory=time.time)
+
+    @property
+    def path(self) -> str:
+        return records.files_of(self.row).journal.path
+
+    @property
+    def is_a_move(self) -> bool:
+        return self.earlier is not None and records.files_of(self.earlier).journal.path != self.path
+
+    @property
+    def keeps_its_lock(self) -> bool:
+        return self.earlier is not None and self.earlier.locks[0] == self.job.lock
+
+    def is_needed(self) -> bool:
+        found = records.journal_of(self.row)
+        return self.is_a_move or (self.changed(found) != found if found else not self.is_off)
+
+    def changed(self, journal: Journal) -> Journal:
+        if self.earlier and self.is_a_move:
+            journal = self._with_journal_of(self.earlier, journal)
+        spans = records.spans_of(self.earlier, journal, self.now) if self.earlier and journal.spans else journal.spans
+        spans = followed_by(spans, zones.span_of(self.job, self.now, self.is_off))
+        forgotten = int(self.now) if journal.forgotten == NO_PROOF else journal.forgotten
+        return journal.replace(spans=spans, forgotten=forgotten, former_name=self.former_name or journal.former_name)
 
     def write(self, durably: bool) -> None:
-        is_new = records.owner_of(self.file.path) != users.uid_of(self.job.user)
-        if is_new:
-            files.remove(self.file.path)
-            records.create_for(self.job.user, self.file.path, 0o600)
-        self.file.update(self._changed, durably)
+        is_new = _make_own(self.row.user, self.path)
+        if self.earlier and self.is_a_move:
+            _copy_runs(self.earlier, self.row)
+        records.files_of(self.row).journal.update(self.changed, durably)
         if is_new and durably:
-            _sync_folder(os.path.dirname(self.file.path))
+            _sync_folder(os.path.dirname(self.path))
 
-    def _changed(self, found: Journal | None) -> Journal:
-        now = time.time()
-        journal = found or Journal(since=now)
-        if self.is_scheduled:
-            return journal.begun_anew(self.job, now)
-        return journal.replace(since=now, schedule="", zone="", is_gated=False)
+    def _with_journal_of(self, earlier: Row, own: Journal) -> Journal:
+        journal = records.journal_of(earlier) or Journal()
+        if earlier.locks[0].guard != self.job.guard:  # A fleet job's journal also has the ticks of other hosts.
+            journal = journal.replace(run=None, first_start=0, forgotten=int(self.now))
+        run = journal.run
+        if run and Activity().is_listened_on(earlier.user, earlier.locks[0].port):
+            # It is still going, and will close itself in the journal that it knows.
+            tick = run.tick or zones.timeline_of(journal.spans).latest(run.started)
+            journal = (journal.with_tick(tick) if tick and run.tick != history.NO_TICK else journal).replace(run=None)
+        for tick in own.ticks:
+            journal = journal.with_tick(tick)
+        former_id = records.files_of(earlier).id
+        return journal.replace(run=own.run or journal.run, unrecorded=(), former_id=former_id, moved_at=self.now)
 
 
-def needed_changes(before: Sequence[Row], after: Sequence[Row]) -> list[JournalChange]:
-    """For when the lines `before` give way to the lines `after`."""
-    scheduled_before = _scheduled_jobs(before)
-    scheduled_after = _scheduled_jobs(after)
-    changes = {}
-    for row in [*before, *after]:
-        if row.managed_job is None or not users.can_act_as(row.user):
-            continue
-        file = records.journal_file_of(row)
-        # A user's folder that could not be made has its own warning.
-        if file.path in changes or records.owner_of(os.path.dirname(file.path)) != users.uid_of(row.user):
-            continue
-        journal = file.read()
-        jobs = scheduled_after.get(file.path)
-        if jobs and not _goes_on(journal, jobs, scheduled_before.get(file.path, [])):
-            changes[file.path] = JournalChange(file, jobs[0], is_scheduled=True)
-        elif not jobs and journal and journal.schedule:
-            changes[file.path] = JournalChange(file, row.managed_job, is_scheduled=False)
-    return list(changes.values())
+def needed_changes(
+    before: Sequence[Row], after: Sequence[Row], lineages: Mapping[str, Lineage] | None = None
+) -> list[JournalChange]:
+    """For when the lines `before` give way to the lines `after`. Those of jobs that are gone come last."""
+    rows_before = _by_journal(before)
+    rows_after = _by_journal(after)
+    changes = []
+    for path, rows in rows_after.items():
+        # The adopted lines of one command share a journal, which follows the first that cron starts.
+        row = next((row for row in rows if not row.is_disabled), rows[0])
+        lineage = (lineages or {}).get(row.name, Lineage())
+        earlier = rows_before.get(path) or [each for each in lineage.rows if _is_ours_to_write(each)]
+        changes.append(_change(row, row.is_disabled, earlier[0] if earlier else None, lineage.former_name))
+    changes += (_change(rows[0], True, rows[0]) for path, rows in rows_before.items() if path not in rows_after)
+    return [change for change in changes if change.is_needed()]
 
 
 @contextmanager
 def changed_around(changes: Sequence[JournalChange], warnings: list[str]) -> Iterator[None]:
     """Goes around the writing of the crontabs, and adds to `warnings`."""
-    # Before, so that a new line never catches up by a journal that is stale or missing.
+    # Before, so that a new line never goes by a journal that is stale or missing.
     for change in changes:
-        if change.is_scheduled and change.job.catch_up:
+        if not change.is_off and (change.job.catch_up or change.is_a_move):
             with suppress(OSError):  # The second write reports it.
                 change.write(durably=False)
     yield
-    # And after, so that a tick which the old line ran meanwhile is not caught up.
+    # And after, with whatever the old line has done meanwhile.
     write_all(changes, warnings)
 
 
@@ -82,26 +116,63 @@ def write_all(changes: Sequence[JournalChange], warnings: list[str]) -> None:
             change.write(durably=bool(change.job.catch_up))
         except OSError as error:
             warnings.append(
-                f"job {shown(change.job.name)}: its journal {change.file.path} cannot be written ({error.strerror}), "
+                f"job {shown(change.job.name)}: its journal {change.path} cannot be written ({error.strerror}), "
                 "so its missed ticks may go unseen: correct that, and apply the job again"
             )
 
 
-def _scheduled_jobs(rows: Sequence[Row]) -> dict[str, list[Job]]:
-    """By the path of their journal, which the adopted lines of one command share. A pause does not stop the ticks."""
-    jobs = defaultdict(list)
-    for row in rows:
-        if row.managed_job and row.effective_job and (row.is_enabled or row.is_paused):
-            jobs[records.journal_file_of(row).path].append(row.effective_job)
-    return jobs
+def note_end_of(pauses: Iterable[Pause], row: Row, now: float) -> None:
+    """Without the note, the ticks of those pauses read as missed, which hides nothing."""
+    intervals = tuple((pause.since, now) for pause in pauses if pause.since)
+    if intervals and _is_ours_to_write(row) and records.journal_of(row):
+        with suppress(OSError):
+            records.files_of(row).journal.update(lambda journal: journal.replace(pauses=journal.pauses + intervals))
 
 
-def _goes_on(journal: Journal | None, jobs: Sequence[Job], earlier_jobs: Sequence[Job]) -> bool:
-    if journal is None or not any(map(journal.is_about, jobs)) or not any(map(journal.is_about, earlier_jobs)):
+def _change(row: Row, is_off: bool, earlier: Row | None, former_name: str = "") -> JournalChange:
+    if row.effective_job is None:
+        raise ValueError(f"{row.where} has no lock, and so no journal")
+    return JournalChange(row, row.effective_job, is_off, earlier, former_name)
+
+
+def _by_journal(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    by_path = defaultdict(list)
+    for row in filter(_is_ours_to_write, rows):
+        by_path[records.files_of(row).journal.path].append(row)
+    return by_path
+
+
+def _is_ours_to_write(row: Row) -> bool:
+    """A user's folder that could not be made has its own warning."""
+    if row.managed_job is None or not users.can_act_as(row.user):
         return False
-    # Without catch_up, a job runs even if its claim cannot be stored, so its journal is no proof.
-    starts_catching_up = jobs[0].catch_up and not earlier_jobs[0].catch_up
-    return not starts_catching_up and len(jobs) <= len(earlier_jobs)
+    return records.owner_of(records.files_of(row).folder) == users.uid_of(row.user)
+
+
+def _make_own(user: str, path: str) -> bool:
+    """See that the user has a file there, and return whether it is new."""
+    if records.owner_of(path) == users.uid_of(user):
+        return False
+    files.remove(path)
+    records.create_for(user, path, 0o600)
+    return True
+
+
+def _copy_runs(earlier: Row, row: Row) -> None:
+    runs = records.files_of(earlier).history_text(records.journal_of(earlier))
+    if runs:
+        file = records.files_of(row).history
+        _make_own(row.user, file.path)
+        file.update(lambda own: history.joined(runs, own))
+    old_outputs, new_outputs = records.outputs_of(earlier), records.outputs_of(row)
+    if old_outputs is None or new_outputs is None:
+        return
+    for old, new in zip(old_outputs.paths(), new_outputs.paths()):
+        with suppress(OSError), open(record_files.open_own(old, users.uid_of(earlier.user), os.O_RDONLY), "rb") as kept:
+            _make_own(row.user, new)
+            with open(record_files.open_own(new, users.uid_of(row.user), os.O_WRONLY), "wb") as copy:
+                copy.write(kept.read(record_files.LARGEST_OUTPUT_FILE))
+                copy.truncate()
 
 
 def _sync_folder(path: str) -> None:

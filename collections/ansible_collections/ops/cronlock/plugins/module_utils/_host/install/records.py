@@ -16,9 +16,10 @@ from ..._model.job import Job
 from ..._model.journal import Journal
 from ..._model.problems import Problem, Refusal, shown
 from ..._model.text import printable
+from ..._model.timeline import Span
 from ..._store import metrics, record_files, zones
 from ..._store.layout import SYSTEM_BIN, Layout
-from ..._store.record_files import JournalFile, Kept, OutputFiles
+from ..._store.record_files import JobFiles, Kept, OutputFiles
 from .. import files, users
 from . import launchers
 
@@ -127,12 +128,10 @@ class MetricsFile(NamedTuple):
         return False
 
     def _series(self) -> str:
-        runs = local_history(self.row)
+        runs = local_history(self.row, depth=3)
         skips = history.skips_in_a_row(runs)
         uid = users.uid_of(self.user)
-        series = metrics.render(_job_of(self.row), uid, runs, skips, time.time(), journal_of(self.row))
-        zones.cron_zone()  # The process was left in the job's zone.
-        return series
+        return metrics.render(_job_of(self.row), uid, runs, skips, time.time(), journal_of(self.row))
 
 
 def program_of(row: Row) -> str:
@@ -143,19 +142,35 @@ def program_of(row: Row) -> str:
     return word if "/" in word else os.path.join(SYSTEM_BIN, word)
 
 
-def local_history(row: Row, parse: history.Parser = history.parse) -> list[history.Run]:
-    uid = users.uid_of(row.user)
-    path = record_files.history_path(launchers.layout_of(program_of(row)).state, uid, _job_of(row))
-    return parse(record_files.history_text(path, uid))
+def files_of(row: Row) -> JobFiles:
+    return JobFiles(launchers.layout_of(program_of(row)).state, users.uid_of(row.user), _job_of(row))
 
 
-def journal_file_of(row: Row) -> JournalFile:
-    return JournalFile(launchers.layout_of(program_of(row)).state, users.uid_of(row.user), _job_of(row))
+def local_history(row: Row, depth: int) -> tuple[history.Run, ...]:
+    return files_of(row).log(journal_of(row), depth).runs
 
 
 def journal_of(row: Row) -> Journal | None:
     """None if the line is not an entry, or its journal is missing, damaged or not ours to read."""
-    return journal_file_of(row).read() if row.managed_job else None
+    return files_of(row).journal.read() if row.managed_job else None
+
+
+def spans_of(row: Row, journal: Journal | None, now: float) -> tuple[Span, ...]:
+    """Return the schedules that the line has had. One that no task has noted dates from its table's last edit."""
+    try:
+        edited = min(os.stat(row.table.path).st_mtime, now)
+    except OSError:  # Only root may look into the spool.
+        edited = now
+    job = _job_of(row) if row.managed_job else _job_of(row).replace(zone=row.zone)
+    present = zones.span_of(job, edited, row.is_disabled)
+    if journal is None or not journal.spans:
+        return (present.replace(catch_up=0),)  # Its claims may be lost.
+    last = journal.spans[-1]
+    if not job.is_managed and last.schedule != present.schedule:  # The adopted lines of one command share a journal.
+        return (present,)
+    if not last.since < edited or last.is_like(present.replace(rule=last.rule)):
+        present = present.replace(since=now)
+    return zones.spans_up_to(journal.spans, present)
 
 
 def missing_places(layout: Layout, rows: Sequence[Row]) -> list[HistoryFolder | MetricsFile]:
@@ -314,18 +329,18 @@ def _job_of(row: Row) -> Job:
 
 
 def last_output(row: Row) -> history.Run | None:
-    files = _files_of(row)
+    files = outputs_of(row)
     recent = files.recent() if files else []
     return _shown(recent[0]) if recent else None
 
 
 def last_failure(row: Row) -> history.Run | None:
-    files = _files_of(row)
+    files = outputs_of(row)
     kept = files.last_failure() if files else None
     return _shown(kept) if kept else None
 
 
-def _files_of(row: Row) -> OutputFiles | None:
+def outputs_of(row: Row) -> OutputFiles | None:
     if row.effective_job is None:
         return None
     return OutputFiles(launchers.layout_of(program_of(row)).state, users.uid_of(row.user), row.effective_job)

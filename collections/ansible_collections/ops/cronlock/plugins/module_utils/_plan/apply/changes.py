@@ -13,6 +13,7 @@ from ..._crontab.table import CRON_D, DISABLED, MARKER, Change, Row, Table
 from ..._model.job import CRONLOCK, Job
 from ..._model.problems import Refusal, about_job, shown
 from ..._model.ticks import fields_of
+from .edits import moves_of_h
 from .locks import LockAssigner, Network
 from .matching import Match, Matcher, refuse_silent_renames, set_of
 from .request import Request
@@ -27,6 +28,13 @@ class Succession(NamedTuple):
     job: Job
 
 
+class Lineage(NamedTuple):
+    """What a job was until now."""
+
+    rows: Sequence[Row] = ()
+    former_name: str = ""  # Other hosts may still have it under that, even if this one never had it.
+
+
 @dataclass
 class Plan:
     changes: list[Change] = field(default_factory=list)  # In the order in which to write them.
@@ -34,6 +42,8 @@ class Plan:
     replaced: list[Row] = field(default_factory=list)  # The lines that go, or are written anew.
     removed: list[str] = field(default_factory=list)  # The names of the jobs that go for good.
     relocked: list[Succession] = field(default_factory=list)  # The next run would not meet one that is going now.
+    regrouped: list[Succession] = field(default_factory=list)  # Its lock_group gets another name.
+    lineages: dict[str, Lineage] = field(default_factory=dict)  # By the names of the wanted jobs.
     keys_kept: list[Succession] = field(default_factory=list)  # The key of a hand-written cronlock lives on.
     assumed_free: set[int] = field(default_factory=set)  # Ports that the task has yet to try.
     warnings: list[str] = field(default_factory=list)
@@ -107,6 +117,9 @@ def plan_changes(request: Request, tables: Sequence[Table], network: Network) ->
         earlier = match.rows or renamed.get((unlocked.user, unlocked.command), [])
         job = _place(match, jobs[unlocked.name], earlier, edits)
         _note_lock_changes(plan, earlier, job)
+        former_names = [row.name for row in earlier if set_of(row)] + list(match.wanted.replaces)
+        plan.lineages[job.name] = Lineage(earlier, next((name for name in former_names if name != job.name), ""))
+        match.warnings += moves_of_h(match.wanted, earlier, job)
         if match.previous and not set_of(match.previous):
             match.warnings += changes_of_meaning(match.previous, job)
         variables = match.table.environment_at(match.line_to_reuse)
@@ -162,6 +175,9 @@ def _note_lock_changes(plan: Plan, rows: Sequence[Row], job: Job) -> None:
     for row in rows:
         if not row.locks or keeps_its_guard_inside(row, job):
             continue
+        old_group = row.managed_job.lock_group if row.managed_job else ""
+        if old_group and job.lock_group not in ("", old_group):
+            plan.regrouped.append(Succession(row, job))
         if row.locks[0] != job.lock or row.user != job.user:
             plan.relocked.append(Succession(row, job))
         elif job.guard == CRONLOCK and not job.pinned and not row.managed_job:

@@ -42,6 +42,10 @@ def resolve(text: str, seed: str) -> str:
     return schedule
 
 
+def has_h(text: str) -> bool:
+    return any(_SPREAD.fullmatch(item) for item in re.split(r"[\s,]+", text.lower()))
+
+
 def check_cron_reads_it_alike(job: Job, dialect: Dialect) -> None:
     """Cron never sees a gated job's schedule."""
     if job.is_gated or not dialect.is_a(BUSYBOX):

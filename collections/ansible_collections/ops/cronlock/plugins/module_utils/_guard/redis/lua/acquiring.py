@@ -12,10 +12,17 @@ local function incarnation()
   return run_id .. ' ' .. info('replication', 'master_replid')
 end
 
+-- A replica that was promoted forgets its former replication id after an hour. Its counters still tell.
+local function has_replicated()
+  local has_received = (tonumber(info('stats', 'total_net_repl_input_bytes')) or 0) > 0
+  local was_told = info('commandstats', 'cmdstat_replicaof') ~= '' or info('commandstats', 'cmdstat_slaveof') ~= ''
+  return was_once_a_replica() or has_received or was_told
+end
+
 -- A lone server with an append-only file comes back with all that it had. A replica may not.
 local function is_durable()
-  local is_lone = not (request.uses_sentinel or is_cluster() or replica_count() > 0 or was_once_a_replica())
-  return is_lone and info('persistence', 'aof_enabled') == '1'
+  local is_lone = not (request.uses_sentinel or is_cluster() or replica_count() > 0)
+  return is_lone and info('persistence', 'aof_enabled') == '1' and not has_replicated()
 end
 
 -- nil if there is no proof.
@@ -29,19 +36,18 @@ local function proof_since()
   end
   return nil
 end
-"""
 
-KEEPING = """
-local function keep_proof()
-  if incarnation() == '' then
-    return
+-- From when no record is known to be lost, or nil. Unlike the proof, it needs no INFO.
+local function whole_since()
+  if stored('proof_since') ~= '' and not proof_since() and incarnation() ~= '' then
+    return nil
   end
-  -- Ticks are on the hosts' clocks. Redis's covers a host that is behind, and a request that was long on its way.
-  local present = request.host_time
-  if request.shares_clock then
-    present = math.max(present, now)
+  if stored('whole_since') ~= '' and stored('whole_for') == stored('proof_since') then
+    return stored_number('whole_since')
   end
-  save({proof_since = proof_since() or present, proof_server = incarnation(), proof_durable = is_durable()})
+  -- Guards of format 2 keep a proof only for a job with catch_up.
+  local first_start = tonumber(stored('history'):match('\\tstarted=([%d.]+)'))
+  return tonumber(stored('proof_since')) or (first_start and math.floor(first_start * 1000))
 end
 
 -- Jobs that share a key share its list of ticks, so a frequent one can push out the claim of a rare one.
@@ -59,12 +65,28 @@ end
 local function has_proof(tick_text)
   local tick = tonumber(tick_text)
   local since = proof_since()
-  return since ~= nil and since < tick * 1000 and not may_be_pushed_out(tick)
+  return tick ~= nil and since ~= nil and since < tick * 1000 and not may_be_pushed_out(tick)
+end
+"""
+
+KEEPING = """
+local function keep_proof()
+  -- Ticks are on the hosts' clocks. Redis's covers a host that is behind, and a request that was long on its way.
+  local present = request.host_time
+  if request.shares_clock then
+    present = math.max(present, now)
+  end
+  local whole = whole_since() or present
+  if incarnation() ~= '' then
+    save({proof_since = proof_since() or present, proof_server = incarnation(), proof_durable = is_durable()})
+  end
+  save({whole_since = whole, whole_for = stored('proof_since')})
 end
 """
 
 PREPARE = """
 keep_proof()
+note_spans()
 return answer('prepared', {})
 """
 
@@ -87,7 +109,12 @@ local function count_skip()
   local is_new_turn = run.skips == 0 or turn > stored_number('skipped_turn')
   if is_overlap() and is_new_turn and stored('skipped_by') ~= request.token then
     save({skips = run.skips + 1, skipped_turn = turn, skipped_by = request.token})
-    record({outcome = 'skipped', exit_code = 200, started = now, holder = request.holder, count = run.skips + 1})
+    local entry = {outcome = 'skipped', exit_code = 200, started = now, count = run.skips + 1, is_unstarted = true}
+    local who = lock.is_leased and cjson.decode(stored('holder')) or {}
+    if who.ledger and who.ledger ~= '' and ledger_named(who.ledger) ~= ledger_of(caller) then
+      entry.cause = 'other_job'
+    end
+    record_own(entry)
     if stored('phase') == 'background' and stored('leftover_of') ~= run.token then
       save({leftover_of = run.token, leftover_seen_by = request.token})
     end
@@ -196,21 +223,31 @@ end
 
 -- Its holder's lease ended while it waited for its group. Without proof, Redis may have forgotten that it started.
 local function is_abandoned(tick)
-  if run.token == '' or stored('unstarted') ~= run.token or stored('tick') ~= tick then
+  if not has_never_started() or stored('tick') ~= tick then
     return false
   end
   local is_same_job = cjson.decode(stored('holder')).name == cjson.decode(request.holder).name
-  return is_same_job and not lock.is_leased and not run.is_revoked and has_proof(tick)
+  return is_same_job and not lock.is_leased and not run.is_revoked
 end
 
 local function is_waiting(tick)
-  return tick ~= '' and has_proof(tick) and (is_lost(tick) or is_abandoned(tick) or not is_claimed(tick))
+  return has_proof(tick) and is_owed(tick) and (is_lost(tick) or is_abandoned(tick) or not is_claimed(tick))
 end
 
 -- Whether a claimed tick can no longer be given back or lost.
 local function is_settled(tick)
   local may_be_its_run = run.token ~= '' and stored('tick') == tick
   return not may_be_its_run and not is_open(tick)
+end
+
+-- Another host may have run the tick on time, just before this server started with a snapshot or with nothing.
+local function has_started_afresh_since(tick)
+  local uptime = tonumber(info('server', 'uptime_in_seconds'))
+  if tick == '' or not uptime or uptime < 0 or info('persistence', 'aof_enabled') ~= '0' then
+    return false
+  end
+  -- Uptime is in whole seconds, so it may be up to one too high.
+  return request.host_time - (uptime - 1) * 1000 > tick * 1000
 end
 
 -- A run without --schedule claims nothing. If one has begun since the tick, assume that it was for the tick.
@@ -220,10 +257,11 @@ end
 """
 
 ACQUIRE = """
-local takes_over = request.catches_up and not is_own_run and is_abandoned(request.tick)
+local takes_over = (request.catches_up or request.is_asked_for) and not is_own_run and is_abandoned(request.tick)
 local is_rerun = request.reruns and not takes_over and is_lost(request.tick) and stored('open_token') ~= request.token
 local is_own_rerun = stored('open_token') == request.token and stored_number('open_losses') > 0
 local needs_proof = request.is_late or ((is_rerun or is_own_rerun) and not request.is_asked_for)
+local takes_unused = request.is_asked_for and is_listed('unused', request.tick)
 
 local function granted()
   local losses = 0
@@ -237,6 +275,7 @@ local function granted()
     losses = losses,
     replicas = replica_count(),
     is_cluster = is_cluster(),
+    group = present_group(),
   })
 end
 
@@ -248,10 +287,13 @@ local function record_lost_run()
   if run.token == '' or is_own_run then
     return
   end
-  local entry = {outcome = 'lock_lost', exit_code = 201, started = run.since, holder = stored('holder')}
-  if is_last_chance_of(run.token) and not takes_over then
+  local entry = record_of_loss()
+  if is_last_chance_of(run.token) and not entry.is_unstarted then
     entry.outcome = 'failed'
     entry.note = GIVEN_UP
+  end
+  if has_left_its_claim_unused() and not takes_over then
+    list('unused', stored('tick'))
   end
   record(entry)
 end
@@ -265,6 +307,12 @@ end
 
 local function grant()
   record_lost_run()
+  -- If the job does not start after all, the claim is to be as it was found.
+  if takes_unused then
+    save({took_unused = request.token})
+  elseif request.is_again and is_claimed(request.tick) and not is_own_run then
+    save({shares_claim = request.token})
+  end
   -- The time makes the fence rise even when Redis has lost the last one.
   local fence = math.max(run.fence + 1, now)
   if is_own_rerun or (takes_over and is_open(request.tick)) then
@@ -310,8 +358,9 @@ local function grant_again()
   return granted()
 end
 
-if request.catches_up then
+if request.kind == 'tick' and not request.is_probe then
   keep_proof()
+  note_spans()
 end
 if is_own_run and is_rightful_holder() then
   return grant_again()
@@ -319,8 +368,16 @@ end
 if request.is_late and has_run_without_claim() then
   claim_tick()
 end
-if stored('released') == request.token or (is_claimed(request.tick) and not is_rerun and not takes_over) then
+local may_share_claim = is_rerun or takes_over or takes_unused or request.is_again
+if stored('released') == request.token or (is_claimed(request.tick) and not may_share_claim) then
   return claimed()
+end
+if request.is_late and not is_owed(request.tick) then
+  return answer('no_tick', {})
+end
+local rival, is_sure = rival_in_period()
+if rival and not is_rerun then
+  return supersede(rival, is_sure)
 end
 if is_waiting(request.waiting_tick) then
   return answer('tick_waits', {})
@@ -337,6 +394,9 @@ if lock.is_foreign or is_in_grace() then
     save({unstarted = ''})
   end
   return yield_to_run_without_tick()
+end
+if not request.is_asked_for and not request.is_probe and has_started_afresh_since(request.tick) then
+  return once_settled(unproven)
 end
 if is_rerun and is_last_chance_of(stored('open_token')) then
   return once_settled(give_tick_up)

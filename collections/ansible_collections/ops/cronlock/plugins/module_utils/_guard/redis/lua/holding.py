@@ -49,7 +49,7 @@ return answer('renewed', {replicas = replica_count()})
 """
 
 RELEASE = """
-local has_started = request.outcome ~= cjson.null
+local has_run = request.outcome ~= cjson.null
 
 -- The lock stays for the grace period, counted from the start of the run, as the original's does.
 local function free_lock()
@@ -58,7 +58,7 @@ local function free_lock()
   -- This comes first, because a full server refuses a script whose first write needs memory.
   redis.call('DEL', lock_key)
   save({token = '', revoked = '', fence = request.fence, kind = request.kind, value = grace_end, skips = 0})
-  if has_started and not was_reset and grace_end > now_seconds then
+  if has_run and not was_reset and grace_end > now_seconds then
     redis.call('SET', lock_key, tostring(grace_end), 'PX', grace_end * 1000 - now)
   end
 end
@@ -72,8 +72,12 @@ local function give_tick_back()
   if not is_own_run or request.tick == '' then
     return
   end
+  local is_left_to_a_person = request.cause == 'stop' or stored('took_unused') == request.token
   local has_opened_it = stored('open_token') == request.token
   local losses = stored_number('open_losses')
+  if has_opened_it and losses > 0 and is_left_to_a_person then
+    return close_tick()
+  end
   if has_opened_it and losses > 0 then
     -- The claim is that of the run that was lost. The tick waits for its rerun as it did before.
     save({open_token = '', open_losses = losses - 1, open_attempt = stored_number('open_attempt') - 1})
@@ -85,18 +89,22 @@ local function give_tick_back()
   if stored('shares_claim') == request.token then
     return
   end
-  local others = (' ' .. stored('ticks')):gsub(' ' .. request.tick .. ' ', ' ')
-  save({ticks = others:sub(2)})
+  if is_left_to_a_person then
+    list('unused', request.tick)
+  else
+    unlist('ticks', request.tick)
+  end
 end
 
-local function record_own(outcome, exit_code, note)
-  record({
+local function record_end(outcome, note)
+  record_own({
     outcome = outcome,
-    exit_code = exit_code,
+    exit_code = request.exit_code,
     started = request.since,
-    holder = request.holder,
     attempts = request.attempts,
     note = note,
+    cause = request.cause,
+    is_unstarted = not has_run,
   })
 end
 
@@ -109,9 +117,9 @@ local function end_run()
   local is_loss = request.outcome == 'lock_lost'
   local is_given_up = is_loss and is_last_chance_of(request.token)
   if is_given_up then
-    record_own('failed', request.exit_code, GIVEN_UP)
+    record_end('failed', GIVEN_UP)
   else
-    record_own(request.outcome, request.exit_code, '')
+    record_end(request.outcome, '')
   end
   if stored('open_token') ~= request.token then
     return
@@ -133,12 +141,12 @@ elseif is_own_run then
   leave_lock_to_its_new_owner()
 end
 save({released = request.token})
-if has_started then
+if has_run then
   end_run()
 else
   give_tick_back()
-  if request.note ~= '' then
-    record_own('skipped', 200, request.note)
+  if request.unstarted_as ~= cjson.null then
+    record_end(request.unstarted_as, request.note)
   end
 end
 return answer('released', {})
@@ -190,21 +198,28 @@ local function vanished_run()
     return cjson.null
   end
   local who = cjson.decode(stored('holder'))
-  return {host = who.host, name = who.name, started = run.since / 1000}
+  return {host = who.host, name = who.name, started = run.since / 1000, line = line_of(record_of_loss(), who)}
 end
 
-local function proof_since_or_null()
-  local since = proof_since()
-  if since then
-    return since / 1000
+local function seconds_or_null(ms)
+  return ms and ms / 1000 or cjson.null
+end
+
+local function unused_claims()
+  if not lock.is_leased and has_left_its_claim_unused() then
+    return stored('unused') .. stored('tick')
   end
-  return cjson.null
+  return stored('unused')
 end
 
-return answer('status', {
+local status = answer('status', {
   vanished = vanished_run(),
   ticks = stored('ticks'),
-  proof_since = proof_since_or_null(),
+  unused = unused_claims(),
+  proof_since = seconds_or_null(proof_since()),
+  whole_since = seconds_or_null(whole_since()),
+  depth = request.depth or 0,
+  ledgers = ledgers(),
   successes = stored('successes'),
   state = lock_state(),
   holder = holder(),
@@ -216,6 +231,14 @@ return answer('status', {
   server = info('replication', 'master_replid'),
   used = lock.value ~= false or stored('fence') ~= '' or stored('last_tick') ~= '',
 })
+"""
+
+# From now on, the caller's missed ticks up to that one count as told.
+CLOSE = """
+local closed = 'closed:' .. ledger_of(cjson.decode(request.holder))
+if request.closes > stored_number(closed) or stored_number(closed) * 1000 > request.host_time then
+  save({[closed] = request.closes})
+end
 """
 
 # Removes the keys of a probe, and tells how the server could lose a real lease.

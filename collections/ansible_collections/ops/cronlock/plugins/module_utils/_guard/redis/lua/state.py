@@ -18,6 +18,7 @@ local now = now_seconds * 1000 + math.floor(clock[2] / 1000)
 
 STATE = r"""
 local FORMAT_VERSION = 1
+local MOST_TICKS = 1000
 local lock_key = KEYS[1]
 local state_key = KEYS[2]
 local request = cjson.decode(ARGV[1])
@@ -28,6 +29,23 @@ end
 
 local function stored_number(name)
   return tonumber(stored(name)) or 0
+end
+
+local function lines_in(text)
+  local lines = {}
+  for line in text:gmatch('[^\n]*\n') do
+    table.insert(lines, line)
+  end
+  return lines
+end
+
+-- A list of ticks has a space after each.
+local function is_listed(name, tick)
+  return tick ~= '' and (' ' .. stored(name)):find(' ' .. tick .. ' ', 1, true) ~= nil
+end
+
+local function is_claimed(tick)
+  return is_listed('ticks', tick)
 end
 
 local function answer(verdict, details)
@@ -123,75 +141,29 @@ end
 TICKS = """
 -- Ticks are a set, in order of arrival, each followed by a space. With only a highest tick, one host whose clock
 -- is ahead would block all the ticks until then.
-local MOST_TICKS = 1000
-
-local function is_claimed(tick)
-  if tick == '' then
-    return false
-  end
-  return (' ' .. stored('ticks')):find(' ' .. tick .. ' ', 1, true) ~= nil
-end
-
-local function claim_tick()
-  if request.tick == '' or is_claimed(request.tick) then
-    return
-  end
-  local ticks = stored('ticks') .. request.tick .. ' '
+local function list(name, tick)
+  local ticks = stored(name) .. tick .. ' '
   local count = select(2, ticks:gsub(' ', ' '))
   if count > MOST_TICKS then
     local end_of_oldest = ticks:find(' ')
     ticks = ticks:sub(end_of_oldest + 1)
   end
-  save({ticks = ticks, last_tick = request.tick})
-end
-"""
-
-HISTORY = r"""
-local MOST_RECORDS = 50
-local MOST_JOBS = 50
-
-local function line_of(entry, who)
-  local line = string.format('outcome=%s\texit_code=%d\tstarted=%.3f\tended=%.3f\thost=%s\tcount=%d',
-    entry.outcome, entry.exit_code, entry.started / 1000, now / 1000, who.host, entry.count or 1)
-  if entry.attempts and entry.attempts > 1 then
-    line = line .. '\tattempts=' .. entry.attempts
-  end
-  if entry.note and entry.note ~= '' then
-    line = line .. '\tnote=' .. entry.note
-  end
-  if who.name and who.name ~= '' then
-    line = line .. '\tjob=' .. who.name
-  end
-  return line .. '\n'
+  save({[name] = ticks})
 end
 
-local function keep_success(line)
-  local job = line:match('\tjob=.*')
-  local lines = {}
-  for earlier in stored('successes'):gmatch('[^\n]*\n') do
-    if earlier:match('\tjob=.*') ~= job then
-      table.insert(lines, earlier)
-    end
-  end
-  table.insert(lines, line)
-  save({success = line, successes = table.concat(lines, '', math.max(#lines - MOST_JOBS + 1, 1))})
+local function unlist(name, tick)
+  local others = (' ' .. stored(name)):gsub(' ' .. tick .. ' ', ' ')
+  save({[name] = others:sub(2)})
 end
 
-local function record(entry)
-  local line = line_of(entry, cjson.decode(entry.holder))
-  local lines = {}
-  for earlier in stored('history'):gmatch('[^\n]*\n') do
-    table.insert(lines, earlier)
+-- A claim is unused if its job never started, and only a person may start it now.
+local function claim_tick()
+  if is_listed('unused', request.tick) then
+    unlist('unused', request.tick)
   end
-  -- Skips in a row share one record, so that they do not push the runs out.
-  if entry.count and entry.count > 1 and #lines > 0 and lines[#lines]:find('^outcome=skipped') then
-    table.remove(lines)
-  end
-  table.insert(lines, line)
-  local first_kept = math.max(#lines - MOST_RECORDS + 1, 1)
-  save({history = table.concat(lines, '', first_kept)})
-  if entry.outcome == 'ran' then
-    keep_success(line)
+  if request.tick ~= '' and not is_claimed(request.tick) then
+    list('ticks', request.tick)
+    save({last_tick = request.tick})
   end
 end
 """
