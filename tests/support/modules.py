@@ -47,8 +47,9 @@ def module_input(options, check_mode=False):
 class Modules:
     """`Modules(host).cron_guarded(name=...)` returns the result, and raises if the module fails."""
 
-    def __init__(self, host, user="root", check_mode=False):
+    def __init__(self, host, user="root", check_mode=False, env=None, **common_options):
         self._host, self._user, self._check_mode = host, user, check_mode
+        self._env, self._common_options = MODULE_ENV | (env or {}), common_options
 
     def __getattr__(self, name):
         def succeed(**options):
@@ -60,8 +61,8 @@ class Modules:
         return succeed
 
     def attempt(self, module, /, **options):
-        stdin = module_input(options, self._check_mode)
-        done = self._host.run(module_command(module), self._user, stdin, MODULE_ENV, check=False, timeout=180)
+        stdin = module_input(self._common_options | options, self._check_mode)
+        done = self._host.run(module_command(module), self._user, stdin, self._env, check=False, timeout=180)
         assert done.stdout.strip(), done.stderr
         result = json.loads(done.stdout)
         # Newer releases of ansible-core wrap each warning.

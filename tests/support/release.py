@@ -53,19 +53,18 @@ def share_release(collections, lab):
 
 def release_modules(host, at=None):
     """Like `Modules(host)`, in a lab that the release was shared with. `at` is the time that they take for now."""
-    return Modules(_HostWithRelease(host, at))
+    return Modules(host, env={"PYTHONPATH": f"{ON_HOSTS}:{SITE_PACKAGES}", **_modules_clock(at)}, runtime=...)
 
 
-class _HostWithRelease:
-    def __init__(self, host, at):
-        self._host, self._at = host, at
+def modules_at(host, at, **options):
+    """Like `Modules(host)`, with that time for now. The guards that they start keep the true clock."""
+    return Modules(host, env=_modules_clock(at), **options)
 
-    def run(self, command, user, stdin, env, **options):
-        env = env | {"PYTHONPATH": f"{ON_HOSTS}:{SITE_PACKAGES}"}
-        if self._at:
-            env |= clock_at(self._at)
-            del env["FAKETIME_DONT_FAKE_MONOTONIC"]  # With it, time.sleep fails.
-        return self._host.run(command, user, stdin, env, **options)
+
+def _modules_clock(at):
+    env = clock_at(at) if at else {}
+    env.pop("FAKETIME_DONT_FAKE_MONOTONIC", None)  # With it, time.sleep fails.
+    return env
 
 
 def clock_at(epoch):
