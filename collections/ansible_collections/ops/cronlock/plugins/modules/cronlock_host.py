@@ -34,9 +34,12 @@ options:
     default: role
     version_added: 2.0.0
   state:
-    description: V(absent) removes the jobs, then each guard that no crontab calls, and then the config file.
+    description:
+      - V(absent) removes the jobs, then each guard that no crontab calls, and then the config file.
+      - V(unguarded) does the same, but keeps the jobs, as plain lines that M(ansible.builtin.cron) recognises by their
+        names. It changes nothing if plain cron would run any of them differently, and names each such job.
     type: str
-    choices: [present, absent]
+    choices: [present, absent, unguarded]
     default: present
     version_added: 2.0.0
   jobs:
@@ -125,6 +128,12 @@ host:
   description: What M(ops.cronlock.cronlock_guards) returns.
   returned: if the host lacks something
   type: dict
+unguarded:
+  description: The names of the jobs that had a guard until now.
+  returned: if O(state=unguarded)
+  type: list
+  elements: str
+  version_added: 2.0.0
 jobs_changed:
   description: Whether applying the jobs changed anything, apart from the guards and their config.
   returned: if the jobs were applied
@@ -153,7 +162,7 @@ def main() -> None:
     module = RuntimeModule(
         argument_spec={
             "step": {"type": "str", "choices": list(STEPS), "default": "role"},
-            "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+            "state": {"type": "str", "choices": ["present", "absent", "unguarded"], "default": "present"},
             "jobs": {"type": "list", "elements": "raw"},
             "spared": {"type": "list", "elements": "str", "default": []},
             "job_defaults": {"type": "dict"},

@@ -54,7 +54,8 @@ class RoleCall:
             return False
         call_set, inventory_set = self._values_of("cronlock_job_set", DEFAULT_SET)
         has_own_jobs = any(self.variables[name] for name in self._own_lists())
-        retires_them = has_own_jobs and self._values_of("cronlock_state", "present") == ["absent", "present"]
+        call_state, inventory_state = self._values_of("cronlock_state", "present")
+        retires_them = has_own_jobs and call_state != "present" and inventory_state == "present"
         return call_set != inventory_set or retires_them
 
     def _own_lists(self) -> list[str]:

@@ -48,8 +48,12 @@ def render_call(job: Job) -> str:
     words = [*_assignments(job.settings), EXEC, shell.quote(job.program)]
     words += [DASHES[job.guard] + flag for flag in with_values + switches]
     words.append("-silent" if job.guard == SOLO else "--")
-    if job.job_env:
-        words += [ENV, *_assignments(job.job_env)]
+    return " ".join([*words, render_shell(job)])
+
+
+def render_shell(job: Job) -> str:
+    """The words that start a shell with the job's variables. Its command follows them."""
+    words = [ENV, *_assignments(job.job_env)] if job.job_env else []
     own_shell = dict(job.job_env).get("SHELL")
     return " ".join([*words, shell.quote(own_shell) if own_shell else TABLES_SHELL, "-c"])
 

@@ -26,6 +26,7 @@ from .._plan.apply.changes import Plan, Succession, plan_changes
 from .._plan.apply.edits import effects_of_edit
 from .._plan.apply.listing import listed_jobs
 from .._plan.apply.request import Request, missing_users, read_request
+from .._plan.apply.unguarding import plan_unguarding
 from .._store import zones
 from .prepare import Preparation, describe_host, require_runnable, users_refused
 from .results import Params, Result, job_result
@@ -45,10 +46,7 @@ def apply_request(request: Request, params: Params, check_mode: bool) -> Result:
     crontabs = Crontabs()
     layout = launchers.layout_for(params["bin_dir"])
     owners = {wanted.user for wanted in request.wanted}
-    unknown_users = missing_users(request, set(filter(users.user_exists, owners)))
-    # In check mode, an earlier task that creates the user has not done so.
-    if unknown_users and not check_mode:
-        raise Refusal(unknown_users[0])
+    unknown_users = _require_users(request, check_mode)
     places = [wanted.place for wanted in request.wanted]
     if params["cron_file"]:
         places.append(cron_file_place(params["cron_file"]))
@@ -78,17 +76,55 @@ def apply_request(request: Request, params: Params, check_mode: bool) -> Result:
         "removed": plan.removed,
         "changes": plan.changes,
         "warnings": warnings,
+        **_about_backups(backups),
     }
     if params["cron_file"]:
         result["cron_file"] = params["cron_file"]
-    if backups:
-        result.update(backup_file=next(iter(backups.values())), backup_files=backups)
     if params["verify"]:
         verified = verdict(crontabs, places).to_dict()
         result.update(verified, warnings=warnings + verified["warnings"])
         if check_mode and result["changed"]:
             result["failed"] = False  # The errors may be those that the changes would cure.
     return result
+
+
+def unguard(request: Request, params: Params, check_mode: bool) -> Result:
+    """Write the jobs as plain lines."""
+    crontabs = Crontabs()
+    _require_users(request, check_mode)
+    places = [wanted.place for wanted in request.wanted]
+    preparation = Preparation(crontabs, launchers.layout_for(params["bin_dir"]), check_mode)
+    with host_lock(check_mode, scratch_folder(places)):
+        tables = crontabs.read_all(places)
+        plan = plan_unguarding(request, tables)
+        require_runnable(plan.rows, crontabs)
+        preparation.prepare(plan.changes, rows=[])
+        plan.warnings += _effects_of_edits(plan, tables)
+        pings = PingChanges({}, plan.replaced, staying=set(rows_in(tables)) - set(plan.replaced))
+        with preparation.replacing(plan.replaced, []):
+            backups = {} if check_mode else _write(plan, pings, crontabs, request, params["backup"])
+    were_guarded = [name for name, lineage in plan.lineages.items() if any(row.managed_job for row in lineage.rows)]
+    return {
+        "changed": bool(plan.changes or pings) or preparation.changed,
+        "jobs": [],
+        "unguarded": were_guarded,
+        "removed": plan.removed,
+        "changes": plan.changes,
+        "warnings": plan.warnings + preparation.warnings,
+        **_about_backups(backups),
+    }
+
+
+def _require_users(request: Request, check_mode: bool) -> list[str]:
+    """Returns warnings for check mode, in which an earlier task that creates the user has not done so."""
+    unknown_users = missing_users(request, set(filter(users.user_exists, {each.user for each in request.wanted})))
+    if unknown_users and not check_mode:
+        raise Refusal(unknown_users[0])
+    return unknown_users
+
+
+def _about_backups(backups: dict[str, str]) -> Result:
+    return {"backup_file": next(iter(backups.values())), "backup_files": backups} if backups else {}
 
 
 def _write(plan: Plan, pings: PingChanges, crontabs: Crontabs, request: Request, back_up_all: bool) -> dict[str, str]:

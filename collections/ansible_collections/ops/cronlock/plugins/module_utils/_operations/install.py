@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import shlex
+from collections.abc import Sequence
 from functools import lru_cache
 
-from .._crontab.table import Row, cron_file_place, rows_in
+from .._crontab.table import Change, Row, cron_file_place, rows_in
 from .._host import files, users
 from .._host.cron.daemon import find_cron_service
 from .._host.cron.lock import host_lock, scratch_folder
@@ -28,12 +29,14 @@ HEADER = "# Managed by the Ansible role ops.cronlock.cronlock, which will overwr
 _PER_LAUNCH = ("KEY", "RESET", "NOW", "MISSED")
 
 
-def manage_guards(params: Params, check_mode: bool) -> Result:
+def manage_guards(params: Params, check_mode: bool, foreseen: Sequence[Change] = ()) -> Result:
+    """`foreseen` is what an earlier step would have written, but for check mode."""
     crontabs = Crontabs()
     layout = launchers.layout_for(params["bin_dir"])
     places = [cron_file_place(name) for name in params["cron_files"]]
     with host_lock(check_mode, scratch_folder(places)):
-        rows = rows_in(crontabs.read_all(places))
+        tables = {table.path: table for table in (*crontabs.read_all(places), *(each.after for each in foreseen))}
+        rows = rows_in(tables.values())
         callers = {guard: [row for row in rows if _calls(row, guard, layout)] for guard in GUARDS}
         installer = Installer(layout)
         if params["state"] == "present":

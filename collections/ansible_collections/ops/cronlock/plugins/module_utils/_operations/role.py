@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from .._crontab.adopted import identity
-from .._crontab.table import Row, rows_in
+from .._crontab.table import Change, Row, rows_in
 from .._host.cron.tables import Crontabs
 from .._host.inspect.fleet import is_fleet_job
 from .._model.job import CRONLOCK
@@ -17,7 +17,7 @@ from .._plan.apply.listing import fleet_commands
 from .._plan.apply.locks import IDLE_NETWORK
 from .._plan.apply.matching import set_of
 from .._plan.apply.request import Request
-from .apply import apply_request, request_of
+from .apply import apply_request, request_of, unguard
 from .install import configure, manage_guards
 from .prepare import why_ignored
 from .results import Params, Result
@@ -74,7 +74,7 @@ def _outline(row: Row) -> Result:
 
 def _as_for_cron_guarded(params: Params) -> Params:
     is_present = params["state"] == "present"
-    jobs = params["jobs"] if is_present else [{**job, "state": "absent"} for job in params["jobs"]]
+    jobs = [{**job, "state": "absent"} for job in params["jobs"]] if params["state"] == "absent" else params["jobs"]
     defaults = {name: spec.get("default") for name, spec in JOB_SPEC.items()}
     return {**defaults, **params, "jobs": jobs, "check_lock": True, "verify": is_present}
 
@@ -104,8 +104,13 @@ class _Visit:
 
     def uninstall(self) -> Result:
         """Warns of all that goes, so that a slip in a list does not pass unseen."""
-        applied = self._noted(apply_request(self._request, self._params, self._check_mode))
-        host = self._manage_guards("absent")
+        state = self._params["state"]
+        operation = unguard if state == "unguarded" else apply_request
+        applied = self._noted(operation(self._request, self._params, self._check_mode))
+        if applied.get("unguarded"):
+            names = ", ".join(f"job {shown(name)}" for name in applied["unguarded"])
+            self.warnings.append(f"cronlock_state: unguarded leaves {names} to plain cron, with no lock and no records")
+        host = self._manage_guards("absent", applied["changes"])
         removed = [*(f"job {shown(name)}" for name in applied["removed"]), *host["removed"]]
         path = (self._params["config"] or {}).get("path") or host["config_path"]
         if not host["cronlock_called"]:
@@ -113,13 +118,13 @@ class _Visit:
             if self._noted(configure(options, self._check_mode))["changed"]:
                 removed.append(path)
         if removed:
-            self.warnings.append(f"cronlock_state: absent removes {', '.join(removed)}")
+            self.warnings.append(f"cronlock_state: {state} removes {', '.join(removed)}")
         return {**applied, "jobs_changed": applied["changed"], "lacks": []}
 
-    def _manage_guards(self, state: str) -> Result:
+    def _manage_guards(self, state: str, changes: Sequence[Change] = ()) -> Result:
         cron_files = [each.place.path for each in self._request.wanted if not each.place.owner]
         options = {"state": state, "bin_dir": self._params["bin_dir"], "cron_files": cron_files}
-        return self._noted(manage_guards(options, self._check_mode))
+        return self._noted(manage_guards(options, self._check_mode, changes if self._check_mode else ()))
 
     def _lacking(self, host: Result) -> Iterator[str]:
         if not host["cron_installed"]:

@@ -13,11 +13,20 @@ argument_specs:
         description:
           - V(absent) removes the listed jobs, or the whole set if O(cronlock_exclusive=true). It then removes each
             guard that no crontab calls, and the config file if the role wrote it. Packages stay.
+          - V(unguarded) uninstalls in the same way, but keeps the listed jobs, as plain lines that
+            M(ansible.builtin.cron) recognises by their names. A job's C(chdir) and C(job_env) become part of its
+            command, and its C(H) a fixed time. Nothing then keeps its runs from overlapping.
+          - V(unguarded) changes nothing on a host where plain cron would run a listed job differently, and names each.
+            That is a fleet job, a paused job, one whose command uses C(CRONLOCK_TICK), C(CRONLOCK_ATTEMPT) or
+            C(CRONLOCK_FENCE), and one with C(timezone), C(catch_up), C(retries), C(timeout), C(lock_group), C(ping)
+            or C(output=quiet).
         type: str
-        choices: [present, absent]
+        choices: [present, absent, unguarded]
         default: present
       cronlock_jobs:
-        description: The jobs, each with the options of M(ops.cronlock.cron_guarded).
+        description:
+          - The jobs, each with the options of M(ops.cronlock.cron_guarded).
+          - If the inventory sets this, the playbook C(ops.cronlock.audit) compares it with each host's jobs.
         type: list
         elements: dict
         default: []
