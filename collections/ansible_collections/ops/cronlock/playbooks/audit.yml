@@ -27,4 +27,5 @@
         registered: __cronlock_audited
         dest: "{{ cronlock_audit_dest | default('cronlock-audit') }}"
         max_skew: "{{ cronlock_audit_max_skew | default(5) }}"
+        inventory: "{{ cronlock_audit_inventory | default(true) }}"
       run_once: true

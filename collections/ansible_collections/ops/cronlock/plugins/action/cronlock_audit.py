@@ -5,15 +5,17 @@ from __future__ import annotations
 
 import json
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ansible.errors import AnsibleActionFail
+from ansible.errors import AnsibleActionFail, AnsibleError
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._model.problems import ERROR
+from ..module_utils._model.problems import ERROR, Problem, Refusal
 from ..plugin_utils._audit import page, report, summary
 from ..plugin_utils._audit.hosts import registered_answers
+from ..plugin_utils._audit.inventory import Listing, Listings, listing_of
 from ..plugin_utils._registered import why_too_early
 from ..plugin_utils._terminal import counted, show
 
@@ -21,6 +23,7 @@ OPTIONS = {
     "registered": {"type": "str", "required": True},
     "dest": {"type": "path", "required": True},
     "max_skew": {"type": "float", "default": 5},
+    "inventory": {"type": "bool", "default": False},
 }
 
 
@@ -34,7 +37,8 @@ class ActionModule(ActionBase):
         if too_early:
             raise AnsibleActionFail(f"the hosts cannot be compared: {too_early}")
         answers = registered_answers(variables, options["registered"])
-        audit = report.build(answers, time.time(), options["max_skew"])
+        listings = self._listings(variables["hostvars"], answers) if options["inventory"] else {}
+        audit = report.build(answers, time.time(), options["max_skew"], listings)
         as_json = report.as_json(audit)
         dest = Path(options["dest"]).absolute()
         files = {f"{dest}.json": json.dumps(as_json, indent=1), f"{dest}.html": page.render(audit)}
@@ -50,6 +54,20 @@ class ActionModule(ActionBase):
             "unreachable_hosts": list(audit.unreachable),
             "files": list(files),
         }
+
+    def _listings(self, hostvars: Any, hosts: Iterable[str]) -> Listings:
+        listings: dict[str, Listing | Problem] = {}
+        for host in hosts:
+            variables = hostvars.raw_get(host)
+            templar = self._templar.copy_with_new_env(available_variables={**variables, "hostvars": hostvars})
+            try:
+                listing = listing_of(variables, templar.template)
+            except (AnsibleError, Refusal) as error:
+                listings[host] = Problem(" ".join(str(error).split()))
+                continue
+            if listing:
+                listings[host] = listing
+        return listings
 
 
 def _write_privately(path: Path, text: str) -> None:

@@ -9,7 +9,8 @@ short_description: Compare the cron jobs of a play's hosts, and write a report
 version_added: 1.0.0
 description:
   - The last step of the playbook C(ops.cronlock.audit). It runs on the controller, and fails if it finds an error.
-  - The page shows as much of each job's history as the hosts returned, up to ten runs. It shows the output of a job's
+  - The page shows up to ten of each job's ticks, if the hosts were asked with
+    O(ops.cronlock.cron_guarded_info#module:ticks=10), and otherwise its runs. It shows the output of a job's
     last failure if they were asked with O(ops.cronlock.cron_guarded_info#module:output=true).
   - It shows what adoption would do, and candidates for a fleet job, if they were asked with
     O(ops.cronlock.cron_guarded_info#module:forecast=true).
@@ -34,6 +35,16 @@ options:
     description: By how many seconds a host's clock may differ from the others' without a warning.
     type: float
     default: 5
+  inventory:
+    description:
+      - Compare each host's jobs with its C(cronlock_jobs), and with its other lists if it has C(cronlock_merge_jobs).
+        A listed job that the host lacks is an error. A job of its C(cronlock_job_set) that is not listed is a warning.
+      - Only variables of the inventory and extra variables count. A host that has no list is not compared.
+      - Each host must have been asked for all its jobs. The playbook sets this, unless C(cronlock_audit_inventory) is
+        false.
+    type: bool
+    default: false
+    version_added: 2.0.0
 """
 
 EXAMPLES = r"""

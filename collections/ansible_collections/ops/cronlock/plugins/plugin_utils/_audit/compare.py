@@ -30,7 +30,16 @@ def compare_copies(job: FleetJob) -> Iterator[Problem]:
         cause = f"fleet job {job.label!r} is unguarded on {named(hosts)}"
         message = f"{cause}, so it runs there as well: give it guard: cronlock there"
         yield Problem(message, kind="unguarded_somewhere", severity=ERROR, hosts=tuple(hosts))
-    elif len(job.hosts) == 1:
+
+
+def single_host(job: FleetJob, hosts: Sequence[Host]) -> Iterator[Problem]:
+    """`paused_jobs` tells of one that other hosts have, and have paused."""
+    is_paused_elsewhere = any(
+        line.is_paused and line.label == job.label and line.host not in job.hosts
+        for host in hosts
+        for line in host.jobs
+    )
+    if len(job.hosts) == 1 and not job.outside_lock and not is_paused_elsewhere:
         cause = f"of the hosts that answered, fleet job {job.label!r} is only on {job.hosts[0]}"
         yield Problem(f"{cause}, and stops with it", "add a host", kind="single_host", hosts=tuple(job.hosts))
 
@@ -107,17 +116,27 @@ def _clock_problem(host: Host, skew: float) -> Problem:
 def paused_jobs(hosts: Sequence[Host], now: float) -> Iterator[Problem]:
     """Once for each job. A host's own warning has its line and its age, so no two hosts would share one."""
     lines_of: dict[str, list[JobStatus]] = defaultdict(list)
+    going_on: dict[tuple[str, str], list[JobStatus]] = defaultdict(list)
     for host in hosts:
         for job in host.jobs:
             if job.is_paused:
                 lines_of[job.label].append(job)
+            elif job.is_enabled:
+                going_on[job.label, "" if job.is_fleet_job else job.user].append(job)
     for label, lines in lines_of.items():
         pauses = sorted((pause for line in lines for pause in line.pauses), key=lambda pause: pause.since or 0)
         oldest_for_reason: dict[str, str] = {}
         for pause in pauses:
             oldest_for_reason.setdefault(pause.reason, pause.describe(now))
         cause = f"job {label!r} is paused {named(oldest_for_reason.values())}"
-        yield Problem(cause, "run ops.cronlock.resume when it may go on", kind=_PAUSED, hosts=tuple(hosts_of(lines)))
+        fix = "run ops.cronlock.resume when it may go on"
+        paused_on = hosts_of(lines)
+        others = going_on[label, "" if lines[0].is_fleet_job else lines[0].user]
+        runs_on = [host for host in hosts_of(others) if host not in paused_on]
+        if runs_on:
+            cause += f" only on {named(paused_on)}, and still runs on {named(runs_on)}"
+            fix = "run ops.cronlock.pause to hold it everywhere, or ops.cronlock.resume"
+        yield Problem(cause, fix, kind=_PAUSED, hosts=tuple(paused_on))
 
 
 def merge_own_problems(hosts: Sequence[Host]) -> Iterator[Problem]:

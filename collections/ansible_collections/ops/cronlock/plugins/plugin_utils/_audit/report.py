@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from ...module_utils._model.problems import ERROR, Problem, Severity
 from ...module_utils._model.status import JobStatus
 from .._registered import Json
-from .compare import compare_clocks, compare_copies, merge_own_problems, paused_jobs, troubles_of
+from .compare import compare_clocks, compare_copies, merge_own_problems, paused_jobs, single_host, troubles_of
 from .fleet_jobs import FleetJob, find_fleet_jobs
 from .hosts import Answers, Host
+from .inventory import NOT_APPLIED, Listings, compare_with_inventory, is_listed_for_several
 from .prospects import FleetForecast, SameCommand, candidates_among, forecast_of
 
 FORMAT = 1
-_URGENT_KINDS = ("unreachable", "redis_down", "lost", "missed", "cron_not_running", "stuck", "failing")
+_URGENT_KINDS = ("unreachable", "redis_down", "lost", "missed", NOT_APPLIED, "cron_not_running", "stuck", "failing")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Report:
         return sum(problem.severity == severity for problem in self.problems)
 
 
-def build(answers: Answers, now: float, max_skew: float) -> Report:
+def build(answers: Answers, now: float, max_skew: float, listings: Listings | None = None) -> Report:
+    listings = listings or {}
     hosts = [answer for answer in answers.values() if isinstance(answer, Host)]
     unreachable = {name: answer for name, answer in answers.items() if isinstance(answer, Problem)}
     fleet_jobs = find_fleet_jobs(hosts)
@@ -49,6 +51,9 @@ def build(answers: Answers, now: float, max_skew: float) -> Report:
     for job in fleet_jobs:
         problems += troubles_of(job, hosts)
         problems += compare_copies(job)
+        if not is_listed_for_several(job.label, listings):  # Else the hosts that lack it are the problem.
+            problems += single_host(job, hosts)
+    problems += compare_with_inventory(hosts, listings)
     problems += compare_clocks(hosts, max_skew)
     problems += merge_own_problems(hosts)
     problems += paused_jobs(hosts, now)
