@@ -73,6 +73,12 @@ local function begin_ledger(who)
   return ledger
 end
 
+local function name_ledger(ledger, name)
+  if type(name) == 'string' and not ledger_named(name) then
+    save({ledgers = stored('ledgers') .. ledger .. '\t' .. name .. '\n'})
+  end
+end
+
 -- nil for a group's lock, and for a run under a guard of format 2.
 local function ledger_of(who)
   if type(who.ledger) ~= 'string' then
@@ -81,7 +87,9 @@ local function ledger_of(who)
   local ledger = ledger_named(who.ledger)
   if not ledger then
     ledger = who.formerly ~= '' and ledger_named(who.formerly) or begin_ledger(who)
-    save({ledgers = stored('ledgers') .. ledger .. '\t' .. who.ledger .. '\n'})
+    name_ledger(ledger, who.ledger)
+    -- A host that the new name has yet to reach must not begin a ledger of its own.
+    name_ledger(ledger, who.formerly ~= '' and who.formerly)
   end
   return ledger
 end
