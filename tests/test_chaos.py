@@ -14,7 +14,7 @@ from chaos import plan
 from chaos.checker import Checker, judge
 from chaos.jobs import JOBS
 from chaos.pace import Waits
-from chaos.records import Job, Launch, Outage, Run, Setback
+from chaos.records import Job, Launch, Outage, Reading, Run, Setback, Wipe
 from chaos.releases import BREAKAGES, Releases
 from lab.waiting import wait_for
 from support import ROOT
@@ -44,8 +44,13 @@ def crashed(fault, job=FLEET):
     return launch
 
 
-def found(*launches, outages=()):
-    return [violation.kind for violation in Checker(launches, outages, 60).violations()]
+def found(*launches, outages=(), **more):
+    return [violation.kind for violation in Checker(launches, outages, 60, **more).violations()]
+
+
+def shown(outcome, job=FLEET, minute=0, host="web1"):
+    """A ledger that is read long after that minute."""
+    return [Reading(job, host, began=10**6, ended=10**6, outcomes={60 * minute: outcome} if outcome else {})]
 
 
 def test_one_run_a_tick_is_in_order():
@@ -110,6 +115,22 @@ def test_one_host_being_cut_off_does_not_excuse_the_others():
 
 def test_a_launch_that_was_killed_may_have_taken_its_tick_with_it():
     assert found(skipped(1, status=-9, struck={"kill_by_name": 60.5}), skipped(1, "web2")) == []
+
+
+@pytest.mark.parametrize(("outcome", "kinds"), [("lost", []), ("unknown", []), ("missed", ["missed_tick"])])
+def test_a_claim_in_vain_excuses_the_other_launches_only_if_the_ledger_shows_it(outcome, kinds):
+    killed = skipped(1, status=-9, struck={"kill_by_name": 60.5})
+    assert found(killed, skipped(1, "web2", late=70), readings=shown(outcome, minute=1)) == kinds
+
+
+def test_a_claim_in_vain_does_not_excuse_an_earlier_launch():
+    assert found(skipped(1), skipped(1, "web2", late=20, status=-9, struck={"kill_by_name": 80.5})) == ["missed_tick"]
+
+
+@pytest.mark.parametrize(("fault", "kinds"), [("lose_host", []), ("reboot", ["lost_tick"])])
+def test_an_orderly_reboot_leaves_a_waiters_tick_free(fault, kinds):
+    waiter = skipped(0, job=BILLING, gone=10, status=143, struck={fault: 10})
+    assert found(waiter, for_tick(0, skipped(5, "web2", BILLING))) == kinds
 
 
 def test_a_lost_host_costs_one_lease():
@@ -268,6 +289,52 @@ def test_members_of_a_group_never_overlap(guard, across_hosts):
     assert found(ran(0, job=dump), ran(0, "web2", vacuum, late=1)) == across_hosts
 
 
+def daily(launch, day, hour, earlier_hours=()):
+    launch.job = replace(launch.job, hour=hour)
+    launch.day, launch.times = day, (hour, "UTC")
+    launch.known_times = tuple((each, "UTC") for each in (*earlier_hours, hour))
+    return launch
+
+
+def test_a_day_has_one_run_whatever_its_schedules():
+    assert found(daily(ran(0), "Monday", 0), daily(ran(360, "web2"), "Monday", 6)) == ["doubled_period"]
+    assert found(daily(ran(0), "Monday", 0), daily(skipped(360, "web2"), "Monday", 6)) == []
+    assert found(daily(ran(0), "Monday", 0), daily(skipped(1800, "web2"), "Tuesday", 6)) == ["missed_tick"]
+
+
+@pytest.mark.parametrize(("earlier_hours", "kinds"), [((), []), ((0,), ["doubled_period"])])
+def test_lost_data_excuses_a_second_run_only_on_a_host_that_never_had_the_first_schedule(earlier_hours, kinds):
+    second = daily(ran(360, "web2"), "Monday", 6, earlier_hours)
+    assert found(daily(ran(0), "Monday", 0), second, outages=[Outage(100, 101, ends_proof=True)]) == kinds
+
+
+OUTCOMES = (None, "ran", "failed", "lost", "running", "waiting", "missed", "superseded", "paused", "unknown")
+
+
+def accepted(*launches, host="web1", **more):
+    job = launches[0].job
+    return {
+        each for each in OUTCOMES if "wrong_ledger" not in found(*launches, readings=shown(each, job, 0, host), **more)
+    }
+
+
+def test_a_ledger_must_say_what_the_job_logged():
+    assert accepted(ran(0)) == {"ran"}
+    assert accepted(ran(0, has_failed=True)) == {"failed"}
+    assert accepted(crashed("lose_host")) == {"lost", "failed"}
+    assert accepted(skipped(0)) == {"missed"}
+    assert found(ran(0), readings=shown("ran", minute=1)) == ["wrong_ledger", "wrong_ledger"]
+
+
+def test_a_ledger_may_say_unknown_only_of_what_a_fault_has_erased():
+    flush = [Outage(100, 101, ends_proof=True)]
+    assert accepted(ran(0), host="web2", outages=flush) == {"ran", "lost", "unknown"}
+    assert accepted(ran(0), host="web1", outages=flush) == {"ran"}
+    assert accepted(ran(0), host="web2", outages=[Outage(100, 101)]) == {"ran"}
+    assert accepted(ran(0, job=LOCAL), wipes=[Wipe("web1", 100, 101)]) == {"ran", "unknown"}
+    assert accepted(ran(0, job=LOCAL), wipes=[Wipe("web2", 100, 101)], outages=flush) == {"ran"}
+
+
 @pytest.mark.parametrize("redis", plan.REDIS_FAULTS)
 def test_a_seed_fixes_a_plan_with_every_fault_in_it(redis):
     def planned(seed):
@@ -319,3 +386,12 @@ def test_a_guard_that_catches_up_wrongly_loses_a_tick_and_doubles_one(tmp_path):
     assert status == 1, output
     assert table["violation lost_tick"], output
     assert table["violation doubled_tick"], output
+
+
+@pytest.mark.hosts
+def test_a_guard_that_ignores_periods_doubles_a_day_and_a_ledger_that_hides_losses_is_seen(tmp_path):
+    arguments = "--seed 1 --launches 200 --jobs daily --tick 2 --redis standalone --faults edit_schedule"
+    status, table, output = campaign(f"{arguments} --break-guard ignores_periods,hides_failures", tmp_path)
+    assert status == 1, output
+    assert table["violation doubled_period"], output
+    assert table["violation wrong_ledger"], output

@@ -57,7 +57,8 @@ def play(options, redis, wanted_launches):
     began = time.monotonic()
     launches = campaign.play(wanted_launches)
     seconds = round(time.monotonic() - began)
-    verdict = judge(launches, campaign.outages, campaign.setbacks, options.tick)
+    judged = [*launches, *campaign.inherited]
+    verdict = judge(judged, campaign.outages, campaign.setbacks, options.tick, campaign.readings, campaign.wipes)
     violations = verdict.violations
     print(f"{redis}: {len(launches)} launches in {seconds} s, with {len(violations)} violations", flush=True)
     for violation in verdict.excused_by_starvation:
@@ -65,10 +66,10 @@ def play(options, redis, wanted_launches):
     for violation in violations[:MOST_VIOLATIONS_SHOWN]:
         print(f"{redis}: {violation.kind}: {violation.text}")
     if violations:
-        records = [*campaign.outages, *campaign.setbacks, *launches]
+        records = [*campaign.outages, *campaign.setbacks, *campaign.wipes, *judged, *campaign.readings]
         with tempfile.NamedTemporaryFile("w", prefix="chaos-", suffix=".jsonl", delete=False) as file:
-            file.writelines(json.dumps(asdict(record)) + "\n" for record in records)
-        print(f"{redis}: every outage and launch is in {file.name}", flush=True)
+            file.writelines(json.dumps({type(each).__name__: asdict(each)}) + "\n" for each in records)
+        print(f"{redis}: every outage, launch and ledger is in {file.name}", flush=True)
     counts = Counter(violation.kind for violation in violations)
     ran = [launch for launch in launches if launch.run]
     column = {
@@ -80,9 +81,12 @@ def play(options, redis, wanted_launches):
         "runs that began late": sum(launch.after_tick > 0 for launch in ran),
         "reruns of a lost tick": sum(launch.runs[0].attempt > 1 for launch in ran),
         "retries": sum(len(launch.earlier_runs) for launch in ran),
+        "ledger entries compared": sum(verdict.compared.values()),
+        "of those, unknown": verdict.compared["unknown"],
         **{f"fault {kind}": campaign.faults[kind] if kind in kinds else "-" for kind in FAULTS},
         **{f"violation {kind}": counts[kind] for kind in KINDS},
         **{f"excused {kind}: {cause}": verdict.excuses[kind, cause] for kind in NOT_RUN for cause in EXCUSES},
+        "excused doubled_period: data lost": verdict.excuses["doubled_period", "data lost"],
         "excused by starvation": len(verdict.excused_by_starvation),
         "recoveries measured": len(verdict.recoveries),
         "slowest recovery, ticks": max(verdict.recoveries, default="-"),

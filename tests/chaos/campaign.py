@@ -7,12 +7,15 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
+from itertools import cycle
 
 from chaos import plan
 from chaos.cron import Cron
-from chaos.faults import Faults
+from chaos.faults import Faults, vanish
+from chaos.jobs import Calendar, families_of
 from chaos.pace import Pace
-from chaos.records import now
+from chaos.records import Outage, now
 from chaos.releases import Releases
 from chaos.stores import STORES
 from chaos.workers import Worker
@@ -22,12 +25,16 @@ from lab.waiting import wait_for
 HOSTS = 5
 MOST_THREADS = 1000
 LONGEST_LAUNCH_TICKS = 20
+RECENT_TICKS, ALL_TICKS = 40, 1000
 TICKS_TO_FIND_VICTIMS = 1  # Then the last strikes are dropped: gated jobs seldom run many at a time.
 
 
 class Campaign:
     def __init__(self, seed, redis, jobs, kinds, breakages, tick_seconds):
         self.outages, self.setbacks, self.faults = [], [], Counter()
+        self.wipes, self.readings = [], []
+        self.images, self.clones = [], []  # Disks; and pairs of one and the name of its copy.
+        self.inherited = []  # For each clone, the launches of solo that its image had seen.
         self._seed, self._redis, self._kinds, self._breakages = f"{seed} {redis}", redis, kinds, breakages
         self.jobs, self.tick_seconds = jobs, tick_seconds
         self._tasks = []
@@ -39,16 +46,25 @@ class Campaign:
             self._build(lab)
             watching = self._threads.submit(self._pace.watch_for_starvation, self.store.pids, self._is_over)
             ticking = self._in_background(self.cron.fire, launches)
+            self._in_background(self._lose_doomed_runs, ticking)
+            families = list(families_of(self.jobs))
+            # Later faults may erase what a ledger says, so after each episode some host shows one family's.
+            turns = zip(cycle(self.workers.values()), cycle(families))
             try:
                 for episode in plan.episodes(self._seed, self._kinds, self.jobs) if self._kinds else ():
                     if ticking.done():
                         break
                     self._play_episode(episode, ticking)
+                    worker, family = next(turns)
+                    self.readings += worker.read_ledgers(family, RECENT_TICKS)
                 ticking.result()
                 self._wait_until(lambda: all(task.done() for task in self._tasks))
                 for task in [*self._tasks, watching]:
                     if task.done():
                         task.result()
+                for worker in self.workers.values():
+                    self.readings += (each for family in families for each in worker.read_ledgers(family, ALL_TICKS))
+                self._hand_down_to_clones()
                 # Copied now, or a stuck launch would seem to have ended along with the lab.
                 return [copy.copy(launch) for launch in self.cron.launches]
             finally:
@@ -59,13 +75,33 @@ class Campaign:
         self.store = STORES[self._redis](lab)
         self.releases = Releases(lab.shared, self._breakages)
         names = [f"web{number}" for number in range(1, HOSTS + 1)]
+        if not self.store.is_append_only:
+            self.outages.append(Outage(now(), now(), is_afresh=True))
+        calendar = Calendar()
         self.workers = {
-            name: Worker(lab, name, self.jobs, self.releases, self.store.settings, self.tick_seconds) for name in names
+            name: Worker(lab, name, self.releases, calendar, self.store.settings, self.tick_seconds) for name in names
         }
-        for worker in self.workers.values():
-            worker.boot()
         workers = self.workers.values()
-        self.cron = Cron(lab.shared, workers, self.jobs, self._seed, self.tick_seconds, self._pace, self._in_background)
+        for worker in workers:
+            worker.boot(self.jobs)
+        self.cron = Cron(
+            lab.shared, workers, self.jobs, self._seed, self.tick_seconds, self._pace, calendar, self._in_background
+        )
+
+    def _lose_doomed_runs(self, ticking):
+        """The episodes alone would lose too few runs to show much of rerun_if_lost."""
+        while not ticking.done() and not self._is_over.wait(0.2):
+            for launch in self.cron.running():
+                if launch.is_doomed and not launch.struck:
+                    vanish(self.cron, launch)
+
+    def _hand_down_to_clones(self):
+        for original, name in self.clones:
+            launches = [each for each in (*self.cron.launches, *self.inherited) if not each.is_fleet]
+            seen = [each for each in launches if each.disk == original.name and each.began < original.imaged_at]
+            self.inherited += (replace(launch, disk=name) for launch in seen)
+            wipes = [wipe for wipe in self.wipes if wipe.disk == original.name and wipe.start < original.imaged_at]
+            self.wipes += (replace(wipe, disk=name) for wipe in wipes)
 
     def _play_episode(self, strikes, ticking):
         self._wait_until(lambda: ticking.done() or len(self._victims(strikes)) == len(strikes), TICKS_TO_FIND_VICTIMS)
@@ -82,9 +118,11 @@ class Campaign:
         """For each strike, a run with enough left to do that it would overlap the next, if its guard let it."""
         late = now() + self.tick_seconds
         runs = [launch for launch in self.cron.running() if launch.run.start + launch.seconds > late]
+        runs = [launch for launch in runs if not launch.is_doomed]
         chosen = {}
         for strike in strikes:
-            fitting = [launch for job in strike.jobs for launch in runs if launch.job == job and launch not in chosen]
+            free = [launch for launch in runs if launch not in chosen]
+            fitting = [launch for job in strike.jobs for launch in free if launch.job.name == job.name]
             chosen.update(dict.fromkeys(fitting[:1], strike))
         return chosen
 

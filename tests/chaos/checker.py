@@ -1,12 +1,16 @@
 """Judges a campaign by its records alone.
 
 Nothing excuses an overlap, of a job or in a group, or a fence that falls. A tick may run again only as an attempt that
-its job asked for. It may be missed, or lost if its job catches up, for these causes only:
+its job asked for. A day may have a second run only if Redis lost the first, and the second's host never had the first's
+schedule. A tick may be missed, or lost if its job catches up, for these causes only:
 
 1. A launch of it may have claimed it and got no further: its own processes were killed or frozen, or Redis failed,
-   or its host's link to Redis went down or came back, between its start and its exit.
-2. Each launch in its window was cut off from Redis, met the lock in use by another launch (see `_lock_use`), or was
-   late and could have no proof (see `_has_proof`).
+   or its host's link to Redis went down or came back, between its start and its exit. The ledger must then show the
+   tick as one that started or may have. An orderly reboot is no such cause.
+2. Each launch in its window was struck or cut off from Redis, met the lock in use by another launch (see `_lock_use`),
+   was superseded, was on a host that is newer than the tick, or could have no proof (see `_has_proof`).
+
+Each ledger that a host showed must agree with the jobs' own logs (see `_fitting_outcomes`).
 
 A launch that the machine starved counts as frozen, and `judge` lists all that was excused for that alone.
 """
@@ -16,10 +20,10 @@ from collections import Counter, defaultdict, namedtuple
 from dataclasses import replace
 from itertools import pairwise
 
-from chaos.records import leave_no_guard
+from chaos.records import LATEST_IN_MINUTE, leave_no_guard
 
 KINDS = (
-    *("overlap", "group_overlap", "doubled_tick", "wrong_tick", "fence_fell"),
+    *("overlap", "group_overlap", "doubled_tick", "doubled_period", "wrong_tick", "fence_fell", "wrong_ledger"),
     *("missed_tick", "lost_tick", "missed_retry", "slow_recovery", "stuck", "guard_error"),
 )
 CRASHES = ("kill_guard", "kill_watchdog", "kill_guard_and_watchdog", "kill_job", "kill_by_name", "lose_host")
@@ -28,20 +32,26 @@ SECONDS_TO_RELEASE = 2
 STATUSES_WITHOUT_A_RUN = {"solo": (0,), "cronlock": (200, 201)}
 CANNOT_EXECUTE = (126, 127)
 # Why a tick did not run. One that had several causes counts under the first.
-EXCUSES = ("claimed in vain", "no proof", "Redis out of reach", "lock in use")
+EXCUSES = ("superseded", "claimed in vain", "no proof", "Redis out of reach", "struck", "lock in use", "new host")
+SECONDS_TO_START = 1.5  # Until then, a guard may be between its claim and its first look at signals.
+SECONDS_TO_BE_MISSED = 300
+WIDEST_DAY = 36 * 3600  # Ticks of one date, in two zones, are less far apart.
+CUT_SHORT = {"lost", "stopped", "failed"}
+ABSENT = "absent"  # The ledger lacks the tick.
 
 Violation = namedtuple("Violation", "kind text")
 # `excuses` counts ticks by the kind of violation that they would have been, and their cause.
-Verdict = namedtuple("Verdict", "violations excused_by_starvation excuses recoveries")
+# `compared` counts the entries of ledgers that were held to the logs, by their outcome.
+Verdict = namedtuple("Verdict", "violations excused_by_starvation excuses recoveries compared")
 
 
-def judge(launches, outages, setbacks, tick_seconds):
-    strict = Checker(launches, outages, tick_seconds, setbacks)
+def judge(launches, outages, setbacks, tick_seconds, readings=(), wipes=()):
+    strict = Checker(launches, outages, tick_seconds, setbacks, readings, wipes)
     suspected = strict.violations()
-    lenient = Checker([_frozen_if_starved(launch) for launch in launches], outages, tick_seconds, setbacks)
+    lenient = Checker(list(map(_frozen_if_starved, launches)), outages, tick_seconds, setbacks, readings, wipes)
     confirmed = lenient.violations()
     excused = [violation for violation in suspected if violation not in confirmed]
-    return Verdict(confirmed, excused, strict.excuses, [ticks for _, ticks in lenient.recoveries()])
+    return Verdict(confirmed, excused, strict.excuses, [ticks for _, ticks in lenient.recoveries()], strict.compared)
 
 
 def _frozen_if_starved(launch):
@@ -60,15 +70,20 @@ def in_order_of_running(launches):
 
 
 class Checker:
-    def __init__(self, launches, outages, tick_seconds, setbacks=()):
-        self.excuses = Counter()
+    def __init__(self, launches, outages, tick_seconds, setbacks=(), readings=(), wipes=()):
+        self.excuses, self.compared = Counter(), Counter()
+        self._wipes = wipes
+        self._readings = {each[0].lock: each for each in grouped(readings, lambda reading: reading.lock)}
+        self._met_outages, self._doubts = {}, {}
         self._outages, self._tick_seconds, self._setbacks = outages, tick_seconds, setbacks
         self._locks = grouped(launches, lambda launch: launch.lock)
         self._groups = grouped([launch for launch in launches if launch.group], lambda launch: launch.group)
 
     def violations(self):
         self.excuses.clear()
-        checks = (self._overlaps, self._fences, self._doubled_ticks, self._missed_ticks, self._retries, self._failures)
+        self.compared.clear()
+        checks = (self._overlaps, self._fences, self._doubled_ticks, self._doubled_periods, self._missed_ticks)
+        checks += (self._retries, self._failures, self._ledgers)
         found = [violation for launches in self._locks for check in checks for violation in check(launches)]
         found += [violation for launches in self._groups for violation in self._group_overlaps(launches)]
         for launch, ticks in self.recoveries():
@@ -110,6 +125,23 @@ class Checker:
                 elif not launch.is_in_window:
                     yield Violation("wrong_tick", f"{launch} ran {launch.after_tick} s after its tick")
 
+    def _doubled_periods(self, launches):
+        for ran in grouped([launch for launch in in_order_of_running(launches) if launch.day], lambda each: each.day):
+            for earlier, later in pairwise(ran):
+                if earlier.tick == later.tick:
+                    continue
+                if (
+                    later.is_fleet
+                    and earlier.times not in later.known_times
+                    and self._is_forgotten(earlier, later.gone)
+                ):
+                    self.excuses["doubled_period", "data lost"] += 1
+                else:
+                    yield Violation("doubled_period", f"{later} ran on {later.day}, as {earlier} had")
+
+    def _is_forgotten(self, launch, until):
+        return any(loss.ends_proof and launch.began <= loss.end and loss.start <= until for loss in self._outages)
+
     def _is_rerun_asked_for(self, earlier, later):
         """A run that ended counts as lost too, if a fault may have kept its guard from saying so."""
         may_be_lost = earlier.run.end is None or earlier.struck or self._outages_of(earlier)
@@ -139,20 +171,129 @@ class Checker:
                 chances = [launch for launch in chances if launch.began > ran[0].gone]
             kind = "lost_tick" if rivals[0].job.catch_up else "missed_tick"
             excuses = [self._excuse_of(launch, launches, uses) for launch in chances]
-            if None in excuses and "claimed in vain" not in excuses:
-                free = chances[excuses.index(None)]
-                yield Violation(kind, f"nothing kept {free} from running tick {free.tick}")
+            free = [launch for launch, excuse in zip(chances, excuses, strict=True) if excuse is None]
+            if self._was_claimed_in_vain(rivals, chances, min((launch.gone for launch in free), default=math.inf)):
+                self.excuses[kind, "claimed in vain"] += 1
+            elif free:
+                yield Violation(kind, f"nothing kept {free[0]} from running tick {free[0].tick}")
             elif excuses:
                 self.excuses[kind, next(cause for cause in EXCUSES if cause in excuses)] += 1
 
+    def _was_claimed_in_vain(self, rivals, chances, by):
+        """Whether one may have claimed it by then, and the first ledger to show the tick afterwards did not hide it."""
+        if not any(self._may_have_claimed_in_vain(launch) and launch.began <= by for launch in chances):
+            return False
+        tick, ended = rivals[0].tick, max(launch.gone for launch in rivals if launch.is_in_window)
+        later = (each.outcomes.get(tick) for each in self._readings.get(rivals[0].lock, ()) if each.began > ended)
+        return next(filter(None, later), "unknown") in (*CUT_SHORT, "unknown", "running", "waiting")
+
     def _excuse_of(self, launch, launches, uses):
-        if self._may_have_claimed_in_vain(launch):
-            return "claimed in vain"
+        if self._is_superseded(launch, launches):
+            return "superseded"
+        if launch.struck:
+            return "struck"
         if self._outages_of(launch):
             return "Redis out of reach"
         if _met_lock_in_use(launch, uses):
             return "lock in use"
+        if launch.is_before_host:
+            return "new host"
         return None if self._has_proof(launch, launches) else "no proof"
+
+    def _is_superseded(self, launch, launches):
+        """Whether another tick of its day has started or may have. The same tick can be of two days, in two zones."""
+        if not launch.day:
+            return False
+        rivals = {each.tick for each in launches if each.day == launch.day} - {launch.tick}
+        if any(each.tick in rivals and each.began <= launch.gone and self._may_have_started(each) for each in launches):
+            return True
+        is_edited = launch.is_fleet and len(set(launch.known_times)) > 1
+        return is_edited and self._is_in_doubt(launch.tick - WIDEST_DAY, launch.gone, launches, self._proof_losses())
+
+    def _may_have_started(self, launch):
+        return bool(launch.run) or self._may_have_claimed_in_vain(launch)
+
+    def _ledgers(self, launches):
+        by_tick = {rivals[0].tick: rivals for rivals in grouped(launches, lambda launch: launch.tick)}
+        for reading in self._readings.get(launches[0].lock, ()):
+            for tick in sorted({*reading.outcomes, *by_tick}):
+                rivals = [launch for launch in by_tick.get(tick, ()) if launch.began <= reading.ended]
+                is_changing = any(launch.gone >= reading.began for launch in rivals)
+                if is_changing or not reading.oldest <= tick <= reading.clock:
+                    continue
+                shown = reading.outcomes.get(tick, ABSENT)
+                self.compared[shown] += shown != ABSENT
+                if shown not in self._fitting_outcomes(reading, tick, rivals, launches):
+                    runs = " and ".join(map(str, in_order_of_running(rivals))) or "no launch"
+                    text = f"to {reading.disk}, tick {tick} of {reading.job.name} is {shown}, and {runs} ran it"
+                    yield Violation("wrong_ledger", text)
+
+    def _fitting_outcomes(self, reading, tick, rivals, launches):
+        """Yield all that a ledger may say of a tick, given the launches for it."""
+        ran = in_order_of_running(rivals)
+        for launch in ran:
+            # Which run was the last is known by the clocks, and those may be wrong.
+            if launch is ran[-1] or any(each.has_wrong_clock or self._is_disturbed(each) for each in ran):
+                yield from self._outcomes_of_run(launch)
+        if not ran:
+            yield from self._outcomes_without_run(reading, tick, rivals, launches)
+        for launch in rivals:
+            if not launch.run and self._may_have_claimed_in_vain(launch):
+                yield from (*CUT_SHORT, "unknown")
+            if self._is_disturbed(launch) and launch.is_fleet and self._lock_use(launch)[1] >= reading.began:
+                yield from ("running", "waiting")
+            if not ran and not self._has_proof(launch, launches):
+                yield "unknown"
+        yield from self._outcomes_after_a_loss(reading, tick, ran, launches)
+
+    def _outcomes_of_run(self, launch):
+        if launch.run.end is not None:
+            yield "failed" if launch.run.has_failed else "ran"
+        if launch.struck or self._outages_of(launch):
+            yield from CUT_SHORT
+            if launch.job.rerun_if_lost:
+                yield "waiting"
+
+    def _outcomes_without_run(self, reading, tick, rivals, launches):
+        job = reading.job
+        yield from ("missed", "skipped")
+        if reading.clock < tick + job.catch_up + SECONDS_TO_BE_MISSED:
+            yield "waiting"
+        # A fleet's ledger goes by the latest edit, and a host that has yet to get that has other ticks.
+        if all(launch.is_before_host or (launch.is_fleet and job.is_daily) for launch in rivals):
+            yield ABSENT
+        if not job.is_daily:
+            return
+        near = (each for each in launches if 0 < abs(each.tick - tick) < WIDEST_DAY and each.began <= reading.ended)
+        own_times = {launch.times for launch in rivals}
+        if any(own_times != {each.times} and self._may_have_started(each) for each in near):
+            yield "superseded"
+        if any(self._is_superseded(launch, launches) for launch in rivals):
+            yield "superseded"
+
+    def _outcomes_after_a_loss(self, reading, tick, ran, launches):
+        wipes = [wipe for wipe in self._wipes if wipe.disk == reading.disk and wipe.start <= reading.ended]
+        is_fleet = reading.job.guard == "cronlock"
+        losses = self._proof_losses() if is_fleet else wipes
+        if not self._is_in_doubt(tick, reading.ended, launches, losses):
+            return
+        # What a host knows first-hand outlasts a Redis that forgot.
+        own = [launch for launch in ran[-1:] if launch.disk == reading.disk and not launch.struck]
+        if is_fleet and own and not any(wipe.end >= own[0].began for wipe in wipes):
+            return
+        yield "unknown"
+        if reading.job.is_daily or tick < reading.has_job_since:  # The schedule that had it may be forgotten too.
+            yield ABSENT
+        if ran and reading.job.is_daily:
+            yield "superseded"
+        for launch in ran:
+            yield from self._outcomes_of_run(launch)
+            if is_fleet:  # A snapshot may have its start, and not its end.
+                yield "lost"
+        # Records begin again by the clock of whoever comes first, and here that is not held to Redis's.
+        lost_at = min((loss.start for loss in losses if ran and loss.end >= ran[-1].began), default=math.inf)
+        if any(each.clock < tick and each.gone >= lost_at for each in launches):
+            yield from self._outcomes_without_run(reading, tick, ran, launches)
 
     def _failures(self, launches):
         for launch in launches:
@@ -171,10 +312,18 @@ class Checker:
         return bool(launch.group and self._outages_of(launch))
 
     def _outages_of(self, launch):
-        met = (each for each in self._outages if each.start <= launch.gone and launch.began <= each.end)
-        return [each for each in met if launch.is_fleet and each.host in (None, launch.host)]
+        if launch not in self._met_outages:
+            met = (each for each in self._outages if each.start <= launch.gone and launch.began <= each.end)
+            self._met_outages[launch] = [each for each in met if launch.is_fleet and each.host in (None, launch.host)]
+        return self._met_outages[launch]
 
     def _may_have_claimed_in_vain(self, launch):
+        had_time_to_give_back = list(launch.struck) == ["reboot"] and not self._outages_of(launch)
+        if had_time_to_give_back and launch.struck["reboot"] > launch.began + SECONDS_TO_START:
+            return False
+        return self._is_disturbed(launch)
+
+    def _is_disturbed(self, launch):
         outages = self._outages_of(launch)
         if launch.struck:
             return True
@@ -183,23 +332,41 @@ class Checker:
         return any(outage.host is None or not _spans(outage, launch) for outage in outages)
 
     def _has_proof(self, launch, launches):
-        """After Redis has lost its proof, that surely begins again with the job's next run, on some launch's clock."""
+        if launch.is_fleet and self._is_redis_newer_than_tick(launch):
+            return False
         if not launch.after_tick:
             return True
         if launch.has_wrong_clock:  # Its tick may be older than what is remembered.
             return False
-        for loss in self._outages:
-            if not (launch.is_fleet and loss.ends_proof and loss.start <= launch.gone):
-                continue
-            begun = min((each.run.start for each in launches if each.run and each.began > loss.end), default=math.inf)
-            meanwhile = [each for each in launches if each.gone >= loss.start and each.began <= begun]
-            if any(each.tick >= launch.tick for each in meanwhile):
-                return False
-        return True
+        return not (launch.is_fleet and self._is_in_doubt(launch.tick, launch.gone, launches, self._proof_losses()))
+
+    def _is_redis_newer_than_tick(self, launch):
+        """For a server with no append-only file. Its uptime is real, and so seldom as long as a faked delay."""
+        needed = launch.after_tick + LATEST_IN_MINUTE + 2 + sum(setback.seconds for setback in self._setbacks)
+        return any(
+            each.is_afresh and each.start <= launch.gone and launch.began < each.end + needed for each in self._outages
+        )
+
+    def _proof_losses(self):
+        return [outage for outage in self._outages if outage.ends_proof]
+
+    def _is_in_doubt(self, tick, at, launches, losses):
+        """After a loss, records surely begin again with the job's next run, on the clock of some launch until then."""
+        for loss in losses:
+            key = launches[0].lock, loss.start
+            if key not in self._doubts:
+                runs = (each.run.start for each in launches if each.run and each.began > loss.end and not each.struck)
+                begun = min(runs, default=math.inf)
+                clocks = (each.clock for each in launches if each.gone >= loss.start and each.began <= begun)
+                self._doubts[key] = begun, max(clocks, default=0)
+            begun, until = self._doubts[key]
+            if loss.start <= at and (at < begun or tick <= until):
+                return True
+        return False
 
     def _lock_use(self, launch):
         """From when until when a launch can rightly have kept others out, or None."""
-        if not self._may_have_claimed_in_vain(launch):
+        if not self._is_disturbed(launch):
             if not launch.run:
                 return None
             return launch.began, min(launch.gone, (launch.run.end or math.inf) + SECONDS_TO_RELEASE)
@@ -216,7 +383,7 @@ class Checker:
         return launch.began, launch.gone
 
     def _is_like_a_per_minute_job(self, launch):
-        if launch.job.is_gated:
+        if launch.job.family != "frequent":
             return False
         if launch.is_fleet:
             return launch.job.lease_ticks == 1
@@ -264,7 +431,8 @@ def _is_owed_a_rerun(ran):
     """Other faults may leave the guard time to report, and a tick that is lost too often has failed."""
     if len(ran) != 1 or not ran[0].job.rerun_if_lost:
         return False
-    return ran[0].run.end is None and ran[0].run.attempt == 1 and list(ran[0].struck) == ["lose_host"]
+    is_first_loss = ran[0].run.end is None and ran[0].run.attempt == 1
+    return is_first_loss and list(ran[0].struck) in (["lose_host"], ["vanish"], ["reboot"])
 
 
 def _spans(outage, launch):

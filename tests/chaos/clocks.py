@@ -10,6 +10,11 @@ FAKED_WALL_CLOCK = {
 LIBRARY = next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"), "libfaketime.so.1")
 
 
+def on_clock_in(path, also_preloaded=""):
+    """The variables that put a process on the clock whose offset is in that file."""
+    return {**FAKED_WALL_CLOCK, "LD_PRELOAD": f"{LIBRARY} {also_preloaded}".strip(), "FAKETIME_TIMESTAMP_FILE": path}
+
+
 class FakedClock:
     def __init__(self, shared, name, offset=0):
         self._file = shared / f"clocks/{name}"
@@ -24,8 +29,4 @@ class FakedClock:
         draft.replace(self._file)
 
     def environment(self, also_preloaded=""):
-        return {
-            **FAKED_WALL_CLOCK,
-            "LD_PRELOAD": f"{LIBRARY} {also_preloaded}".strip(),
-            "FAKETIME_TIMESTAMP_FILE": f"/shared/clocks/{self._file.name}",
-        }
+        return on_clock_in(f"/shared/clocks/{self._file.name}", also_preloaded)

@@ -12,21 +12,23 @@ from pathlib import Path
 
 from chaos.clocks import FakedClock
 from chaos.jobs import clock_of, is_launched_at, latest_tick
-from chaos.records import Launch, Run, now
+from chaos.pace import family_of
+from chaos.records import LATEST_IN_MINUTE, ROUND_SECONDS, Launch, Run, now
 
 LONGEST_RUN_TICKS = 10
+SHARE_OF_DOOMED_RUNS = 0.4  # Of a job with rerun_if_lost.
 
 
 class Cron:
-    def __init__(self, shared, workers, jobs, seed, tick_seconds, pace, in_background):
+    def __init__(self, shared, workers, jobs, seed, tick_seconds, pace, calendar, in_background):
         self.launches = []
-        self.forgotten = set()  # Pairs of a job and a tick for which no host may launch on time any more.
+        self.forgotten = set()  # Pairs of a job's name and a tick for which no host may launch on time any more.
         self._shared, self._workers, self._seed, self._tick_seconds = shared, workers, seed, tick_seconds
         self._jobs, self._in_background = jobs, in_background
-        self._pace = pace
+        self._pace, self._calendar = pace, calendar
         self._round_seconds = tick_seconds  # As the machine has managed them so far.
         self._reading = threading.Lock()
-        self._numbers, self._clocks = count(), {}
+        self._numbers, self._clocks, self._processes = count(), {}, {}
         self.finished = threading.Event()
         for folder in ("runs", "locks", "prolonged"):
             (shared / folder).mkdir()
@@ -44,6 +46,8 @@ class Cron:
             due = max(due, now())
             if turn:
                 self._round_seconds = (due - began) / turn * len(self._jobs)
+            if index == 0:
+                self._calendar.begin_round(round_number)
             for worker in self._workers:
                 self._in_background(self._launch, worker, self._jobs[index], round_number, due)
             due += self._tick_seconds / len(self._jobs)
@@ -57,6 +61,11 @@ class Cron:
 
     def running(self):
         return [launch for launch in self.alive() if launch.run and launch.run.end is None]
+
+    def pids_of(self, launch):
+        """Its guard first, and then all that is below that, as this machine numbers them."""
+        process = self._processes[launch]
+        return list(family_of(process.pid)) if process.poll() is None else []
 
     def step_clock(self, launch, seconds):
         self._clocks[launch].step(seconds)
@@ -78,22 +87,31 @@ class Cron:
         if ticks_long > 1 and not job.is_gated:  # It is to meet the next round, however slow rounds have become.
             ticks_long = max(ticks_long, min(1.5 * self._round_seconds / self._tick_seconds, LONGEST_RUN_TICKS))
         failures = dice.randint(0, job.retries + 1) if job.retries else 0
-        rounds_ahead = worker.rounds_ahead
-        clock = clock_of(job, round_number + rounds_ahead)
-        tick = latest_tick(job, clock)
-        if not is_launched_at(worker.fields[job.name], clock) or clock < self._back_at(worker, job, tick):
+        is_doomed = job.rerun_if_lost and dice.random() < SHARE_OF_DOOMED_RUNS
+        # On a wrong clock, the checker could not tell which of a job's schedules a launch should go by.
+        rounds_ahead = 0 if job.is_daily else worker.rounds_ahead
+        clock = clock_of(job.family, round_number + rounds_ahead)
+        if not self._is_due(worker, job, clock):
             return
         time.sleep(skew + worker.seconds_late)
         with self._pace.admitting() as watch, worker.starting:
-            if not worker.host or (clock == tick and (job, tick) in self.forgotten):
+            if not worker.host or not self._is_due(worker, job, clock):
                 return
-            launch = Launch(next(self._numbers), job, worker.name, tick, due, now(), ticks_long * self._tick_seconds)
-            launch.after_tick = clock - tick
+            line = worker.disk.lines[job.name]
+            tick, era = latest_tick(line.eras, clock)
+            seconds = (max(ticks_long, 0.5) if is_doomed else ticks_long) * self._tick_seconds
+            launch = Launch(next(self._numbers), line.job, worker.name, tick, due, now(), seconds)
+            launch.disk, launch.is_doomed = worker.disk.name, is_doomed
+            launch.after_tick, launch.is_before_host = clock - tick, tick < era.since
             launch.has_wrong_clock = bool(rounds_ahead)
-            self._clocks[launch] = FakedClock(self._shared, launch.number, clock + dice.uniform(1, 20) - time.time())
+            if job.is_daily:
+                launch.day, launch.times = era.local(tick).date().isoformat(), era.times
+                launch.known_times = tuple(each.times for each in line.eras)
+            offset = clock + dice.uniform(1, LATEST_IN_MINUTE) - time.time()
+            self._clocks[launch] = FakedClock(self._shared, launch.number, offset)
             streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
             environment = self._environment(launch, failures)
-            process = worker.host.spawn(worker.commands[job.name], job.user, environment, **streams)
+            process = self._processes[launch] = worker.host.spawn(line.command, line.job.user, environment, **streams)
             watch(launch, process)
             self.launches.append(launch)
         # The guard, the watchdog and the job all hold this pipe, so it ends with the last of them.
@@ -102,13 +120,23 @@ class Cron:
         self._read_log(launch)
         launch.status, launch.gone = process.returncode, gone
 
+    def _is_due(self, worker, job, clock):
+        disk = worker.disk
+        line = disk.lines.get(job.name)
+        if line is None or not is_launched_at(line.fields, clock, disk.zone):
+            return False
+        if job.is_daily and clock < line.eras[-1].since:  # An edit has overtaken the launch.
+            return False
+        tick, _ = latest_tick(line.eras, clock)
+        return clock >= self._back_at(worker, job, tick) and not (clock == tick and (job.name, tick) in self.forgotten)
+
     def _back_at(self, worker, job, tick):
         """Cron is often down across a tick that can be caught up: on one host, or on all. Returns until when."""
         if not job.catch_up:
             return tick
-        everywhere = random.Random(f"{self._seed} {job.name} {tick}").choice((0, 0, 0, 5, 10))
-        here = random.Random(f"{self._seed} {job.name} {tick} {worker.name}").choice((0, 0, 5, 10))
-        return tick + 60 * max(everywhere, here)
+        everywhere = random.Random(f"{self._seed} {job.name} {tick}").choice((0, 0, 0, 1, 2))
+        here = random.Random(f"{self._seed} {job.name} {tick} {worker.name}").choice((0, 0, 1, 2))
+        return tick + ROUND_SECONDS[job.family] * max(everywhere, here)
 
     def _environment(self, launch, failures):
         return {

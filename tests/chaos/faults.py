@@ -1,21 +1,29 @@
 """The faults. Each is a method that does its harm, undoes it after `seconds`, and says whether it took effect."""
 
+import math
+import os
+import signal
 import threading
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
 
-from chaos.jobs import clock_of
-from chaos.records import Outage, Setback, leave_no_guard, now
+from chaos.jobs import HOURS, ZONES
+from chaos.records import ROUND_SECONDS, Outage, Setback, Wipe, leave_no_guard, now
 from chaos.stores import FOLDER, ask
 from lab.waiting import wait_for
 
 LONGEST_START = 90
+LONGEST_SHUTDOWN = 10
 
 
 class Faults:
     """The faults that come to one running job, the victim, or to its host or its Redis."""
 
-    _killing = threading.Lock()
+    _killing, _editing = threading.Lock(), threading.Lock()
+    _ports = count(20_000)
 
     def __init__(self, campaign, victim):
         self._campaign, self._cron, self._store = campaign, campaign.cron, campaign.store
@@ -45,9 +53,10 @@ class Faults:
             hit = [launch for launch in self._launches_on_host() if launch.job.guard == guard]
             if any(_would_leave_strays(launch, "kill_by_name") for launch in hit):
                 return False
-            done = self._worker.run(["pkill", "-9", "-f", guard])
+            named = [pid for launch in hit for pid in self._cron.pids_of(launch) if guard in _arguments_of(pid)]
+            _send(signal.SIGKILL, named)
             _strike(hit, "kill_by_name")
-            return bool(done) and done.returncode == 0
+            return bool(named)
 
     def freeze_guard(self, seconds, dice):
         return self._freeze("freeze_guard", self._guard, seconds)
@@ -61,10 +70,8 @@ class Faults:
     # Hosts
 
     def lose_host(self, seconds, dice):
-        with self._worker.tending, self._worker.starting:
-            hit = self._launches_on_host()
-            self._worker.pull_plug()
-            _strike(hit, "lose_host")
+        if not self._take_host_down(is_orderly=False):
+            return False
         time.sleep(seconds)
         self._worker.boot()
         return True
@@ -84,8 +91,8 @@ class Faults:
         self._worker.rounds_ahead = rounds
         # A launch that has not yet read its clock stays on it, or the checker could not know its tick.
         for launch in self._launches_on_host():
-            if launch.run:
-                self._cron.step_clock(launch, clock_of(launch.job, rounds) - clock_of(launch.job, 0))
+            if launch.run and not launch.job.is_daily:
+                self._cron.step_clock(launch, rounds * ROUND_SECONDS[launch.job.family])
         time.sleep(seconds)
         self._worker.rounds_ahead = 0
         return True
@@ -98,6 +105,8 @@ class Faults:
 
     def full_disk(self, seconds, dice):
         with self._worker.tending:
+            wipe = Wipe(self._worker.disk.name, now())
+            self._campaign.wipes.append(wipe)
             # Without its old records, a guard needs new blocks.
             done = self._worker.run("find /var/lib/cronlock -name '*.history' -delete; cat /dev/zero >/disk/filler")
             self._worker.is_disk_full = is_full = bool(done) and "No space left" in done.stderr
@@ -105,6 +114,7 @@ class Faults:
         with self._worker.tending:
             self._worker.run("rm -f /disk/filler")
             self._worker.is_disk_full = False
+        wipe.end = now()
         return is_full
 
     def upgrade(self, seconds, dice):
@@ -114,6 +124,93 @@ class Faults:
             self._campaign.releases.publish()
             self._worker.upgrade()
         return True
+
+    # Ordinary work
+
+    def edit_schedule(self, seconds, dice):
+        return self._edit(dice, lambda job: replace(job, hour=_another(HOURS, job.hour, dice)))
+
+    def edit_zone(self, seconds, dice):
+        """A solo job keeps a zone, without which it might claim no ticks."""
+
+        def in_another_zone(job):
+            zones = ZONES if job.guard == "solo" and not job.catch_up else ("", *ZONES)
+            return replace(job, timezone=_another(zones, job.timezone, dice))
+
+        return self._edit(dice, in_another_zone)
+
+    def edit_hosts_zone(self, seconds, dice):
+        zone = dice.choice(ZONES)
+        changed = [worker for worker in self._some_workers(dice) if worker.change_zone(zone)]
+        return bool(changed)
+
+    def edit_name(self, seconds, dice):
+        return self._edit(dice, lambda job: replace(job, renames=job.renames + 1))
+
+    def edit_user(self, seconds, dice):
+        return self._edit(dice, lambda job: replace(job, user=_another(("root", "alice"), job.user, dice)))
+
+    def edit_port(self, seconds, dice):
+        return self._edit(dice, lambda job: replace(job, port=next(self._ports)) if job.guard == "solo" else job)
+
+    def finish_rollout(self, seconds, dice):
+        with self._editing:
+            return self._roll_out(self._campaign.workers.values())
+
+    def reboot(self, seconds, dice):
+        if not self._take_host_down(is_orderly=True):
+            return False
+        time.sleep(seconds / 2)
+        self._worker.boot()
+        return True
+
+    def new_host(self, seconds, dice):
+        if not self._take_host_down(is_orderly=dice.random() < 0.5):
+            return False
+        self._worker.swap_disk()
+        self._worker.boot(self._campaign.jobs)
+        return True
+
+    def cloned_host(self, seconds, dice):
+        """From an image of any host that has been down, with the jobs and the records of that time."""
+        if not self._take_host_down(is_orderly=dice.random() < 0.5):
+            return False
+        original = dice.choice(self._campaign.images)
+        self._worker.swap_disk(original)
+        self._campaign.clones.append((original, self._worker.disk.name))
+        self._worker.boot()
+        return True
+
+    def _edit(self, dice, change):
+        with self._editing:
+            self._campaign.jobs = [change(job) if job.is_daily else job for job in self._campaign.jobs]
+            return self._roll_out(self._some_workers(dice))
+
+    def _roll_out(self, workers):
+        jobs = [job for job in self._campaign.jobs if job.is_daily]
+        reached = [worker for worker in workers if jobs and worker.edit(jobs)]
+        return bool(reached)
+
+    def _some_workers(self, dice):
+        workers = list(self._campaign.workers.values())
+        return dice.sample(workers, dice.randint(2, len(workers)))
+
+    def _take_host_down(self, is_orderly):
+        """A shutdown sends TERM to all that cron has started, and waits a while before it cuts the power."""
+        with self._worker.tending, self._worker.starting:
+            if not self._worker.host:
+                return False
+            if is_orderly:
+                hit = self._launches_on_host()
+                _send(signal.SIGTERM, [pid for launch in hit for pid in self._cron.pids_of(launch)])
+                _strike(hit, "reboot")
+                with suppress(TimeoutError):
+                    wait_for(lambda: all(launch.gone < math.inf for launch in hit), "a shutdown", LONGEST_SHUTDOWN)
+            hit = self._launches_on_host()
+            self._worker.pull_plug()
+            _strike(hit, "lose_host")
+            self._campaign.images.append(self._worker.disk)
+            return True
 
     # Redis
 
@@ -136,7 +233,7 @@ class Faults:
         with self._redis_outage(loses_data=True), self._no_new_launches():
             self._wait_until_none_is_starting()
             self._store.servers[self._store.master()].kill()
-            running = self._cron.running()
+            running = [launch for launch in self._cron.running() if not launch.is_doomed]
             self._forget_ticks_of(launch for launch in self._cron.launches if launch not in running)
             self._store.restart_empty()
         return True
@@ -204,10 +301,10 @@ class Faults:
         """What FLUSHALL does to each job that catches up, but only to those that have no lease to lose."""
         master = self._store.master()
         with self._no_new_launches(), self._outage(ends_proof=True):
-            busy = {launch.job for launch in self._cron.alive()}
-            idle = [job for job in self._campaign.jobs if job.catch_up and job not in busy]
-            self._forget_ticks_of(launch for launch in self._cron.launches if launch.job in idle)
-            keys = [key for key in ask(master, "keys", "*") if any(job.name in key for job in idle)]
+            busy = {launch.job.name for launch in self._cron.alive()}
+            idle = [job.name for job in self._campaign.jobs if job.catch_up and job.name not in busy]
+            self._forget_ticks_of(launch for launch in self._cron.launches if launch.job.name in idle)
+            keys = [key for key in ask(master, "keys", "*") if any(name in key for name in idle)]
             deleted = [ask(master, "del", key) for key in keys]  # One by one, as their Cluster slots differ.
             return any(deleted)
 
@@ -306,7 +403,7 @@ class Faults:
 
     def _forget_ticks_of(self, launches):
         """A launch on time needs no proof, so none may come for a tick that Redis has forgotten. Late ones do come."""
-        self._cron.forgotten.update((each.job, each.tick) for each in launches if each.is_fleet and each.run)
+        self._cron.forgotten.update((each.job.name, each.tick) for each in launches if each.is_fleet and each.run)
 
     def _launches_on_host(self):
         return [launch for launch in self._cron.alive() if launch.host == self._worker.name]
@@ -369,9 +466,34 @@ class Faults:
 
     @contextmanager
     def _redis_outage(self, loses_data=False):
-        with self._outage(ends_proof=loses_data or not self._store.keeps_proof):
+        is_afresh = loses_data and not self._store.is_append_only
+        with self._outage(ends_proof=loses_data or not self._store.keeps_proof, is_afresh=is_afresh):
             yield
             self._store.wait_until_serving()
+
+
+def vanish(cron, launch):
+    """As if its host had lost power. Each process is frozen first, so that none sees another die."""
+    pids = cron.pids_of(launch)
+    _strike([launch], "vanish")
+    _send(signal.SIGSTOP, pids)
+    _send(signal.SIGKILL, reversed(pids))  # The kernel would wake one whose parent had died.
+
+
+def _send(number, pids):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+def _arguments_of(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_text(errors="replace")
+    return ""
+
+
+def _another(values, present, dice):
+    return dice.choice([value for value in values if value != present])
 
 
 def _strike(launches, kind):

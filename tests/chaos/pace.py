@@ -45,7 +45,7 @@ class Pace:
             alive = self._alive()
             launches = {launch: launches.get(launch) or Waits(self._lease_seconds) for launch in alive}
             for launch, waits in launches.items():
-                waited = max(waits.measure(_family_of(alive[launch].pid)), waited_by_redis if launch.is_fleet else 0)
+                waited = max(waits.measure(family_of(alive[launch].pid)), waited_by_redis if launch.is_fleet else 0)
                 if waited >= STARVING_SHARE_OF_LEASE * self._lease_seconds:
                     launch.starved_for = max(launch.starved_for, waited)
                     self._cautious_until = now() + LEASES_OF_CAUTION * self._lease_seconds
@@ -55,7 +55,7 @@ class Pace:
 
     def _count_busy(self):
         self._processes = self._alive()
-        families = [_family_of(process.pid) for process in self._processes.values()]
+        families = [family_of(process.pid) for process in self._processes.values()]
         return sum(any(map(_is_busy, family)) for family in families)
 
 
@@ -81,10 +81,10 @@ class Waits:
         return max(waited.values(), default=0)
 
 
-def _family_of(pid):
+def family_of(pid):
     yield pid
     for child in _read(pid, f"task/{pid}/children").split():
-        yield from _family_of(child)
+        yield from family_of(int(child))
 
 
 def _is_busy(pid):

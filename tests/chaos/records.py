@@ -4,8 +4,11 @@ import math
 import time
 from dataclasses import dataclass, field
 
-KILLS_GUARD = {"kill_guard", "kill_by_name", "kill_guard_and_watchdog"}
-KILLS_WATCHDOG = {"kill_watchdog", "kill_guard_and_watchdog"}
+KILLS_GUARD = {"kill_guard", "kill_by_name", "kill_guard_and_watchdog", "vanish"}
+KILLS_WATCHDOG = {"kill_watchdog", "kill_guard_and_watchdog", "vanish"}
+# Each family of jobs has its own clock, which moves so far in a round. Five minutes lie between chances to catch up.
+ROUND_SECONDS = {"frequent": 60, "gated": 300, "daily": 6 * 3600}
+LATEST_IN_MINUTE = 4  # The second at which a launch begins, by its own clock.
 
 
 def now():
@@ -19,7 +22,7 @@ def leave_no_guard(faults):
 
 @dataclass(frozen=True)
 class Job:
-    name: str
+    name: str  # No edit changes it: see `title`.
     guard: str
     user: str
     lease_ticks: int = 1
@@ -30,6 +33,27 @@ class Job:
     retries: int = 0
     rerun_if_lost: bool = False
     lock_group: str = ""
+    hour: int | None = None  # Of a daily job.
+    port: int = 0
+    renames: int = 0
+
+    @property
+    def title(self):
+        """Its name in the crontab."""
+        return f"{self.name}-{self.renames}" if self.renames else self.name
+
+    @property
+    def is_daily(self):
+        return self.hour is not None
+
+    @property
+    def family(self):
+        if self.is_daily:
+            return "daily"
+        return "gated" if self.is_gated else "frequent"
+
+    def lock_on(self, disk):
+        return self.name if self.guard == "cronlock" else f"{self.name}@{disk}"
 
     @property
     def is_gated(self):
@@ -70,8 +94,21 @@ class Launch:
     earlier_runs: tuple = ()
     after_tick: int = 0  # By that clock, in seconds of whole minutes.
     has_wrong_clock: bool = False
+    disk: str = ""  # Its host's.
+    day: str = ""  # Of a daily job's tick, in that tick's zone.
+    times: tuple = ()  # The hour and the zone by which that is a tick.
+    known_times: tuple = ()  # All that the job has had on this host.
+    is_before_host: bool = False  # The host did not have the job at the tick.
+    is_doomed: bool = False  # Its run is to vanish.
     struck: dict = field(default_factory=dict)  # The faults that hit its own processes, each with its time.
     starved_for: float = 0  # If it or Redis was starved: the longest wait for a processor within one lease.
+
+    def __post_init__(self):
+        self.disk = self.disk or self.host
+
+    @property
+    def clock(self):
+        return self.tick + self.after_tick
 
     @property
     def is_fleet(self):
@@ -79,13 +116,13 @@ class Launch:
 
     @property
     def lock(self):
-        return self.job.name if self.is_fleet else f"{self.job.name}@{self.host}"
+        return self.job.lock_on(self.disk)
 
     @property
     def group(self):
         if not self.job.lock_group:
             return ""
-        return self.job.lock_group if self.is_fleet else f"{self.job.lock_group}@{self.host}"
+        return self.job.lock_group if self.is_fleet else f"{self.job.lock_group}@{self.disk}"
 
     @property
     def runs(self):
@@ -96,7 +133,7 @@ class Launch:
         return self.after_tick <= self.job.catch_up
 
     def __str__(self):
-        return f"launch {self.number} of {self.job.name} on {self.host}"
+        return f"launch {self.number} of {self.job.name} on {self.disk}"
 
 
 @dataclass
@@ -108,6 +145,34 @@ class Outage:
     host: str | None = None
     ends_proof: bool = False  # Redis lost data, or cannot tell that it did not.
     is_total: bool = False  # No server was running, from start to end.
+    is_afresh: bool = False  # A server started that has no append-only file.
+
+
+@dataclass
+class Wipe:
+    """A time in which a disk lost its histories, and had no room for new ones."""
+
+    disk: str
+    start: float
+    end: float = math.inf
+
+
+@dataclass
+class Reading:
+    """A job's ledger, as one host showed it."""
+
+    job: Job
+    disk: str
+    began: float
+    ended: float
+    outcomes: dict  # Of each tick.
+    clock: float = math.inf
+    oldest: int = 0  # Earlier ticks were not asked for.
+    has_job_since: float = 0
+
+    @property
+    def lock(self):
+        return self.job.lock_on(self.disk)
 
 
 @dataclass

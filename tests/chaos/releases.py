@@ -12,9 +12,9 @@ from support.modules import MODULE_ENV, module_command, module_input, runtime_in
 BREAKAGES = {
     "ignores_holder": ("_guard/redis/lua/acquiring.py", "then\n  return skip()", "then\n  return grant()"),
     "ignores_port": ("_store/ports.py", "lock.bind((address, port))", "lock.bind((address, 0))"),
-    "forgets_ticks": ("_guard/redis/lua/acquiring.py", "is_claimed(request.tick) and not is_rerun", "false"),
+    "forgets_ticks": ("_guard/redis/lua/acquiring.py", "is_claimed(request.tick) and not may_share_claim", "false"),
     "lowers_fence": ("_guard/launch.py", 'b"%d" % granted.fence', 'b"%d" % -granted.fence'),
-    "never_releases": ("_guard/redis/lock.py", "self._lease.release(outcome, exit_code, attempts)", "pass"),
+    "never_releases": ("_guard/redis/lock.py", "self._lease.release(run.outcome, run.exit_code, run.attempts)", "pass"),
     "ignores_group": ("_guard/launch.py", "if self._context.group_lock is None:", "if True:"),
     "retries_too_often": (
         "_guard/launch.py",
@@ -23,9 +23,10 @@ BREAKAGES = {
     ),
     "solo_never_catches_up": (
         "_guard/due.py",
-        "if may_catch_up or (",
-        'if (may_catch_up and job.guard != "solo") or (',
+        "if late and late.tick:",
+        'if late and late.tick and job.guard != "solo":',
     ),
+    "hides_failures": ("_model/ledger.py", "return start.outcome, start.note", "return RAN, start.note"),
     # The rest do no harm until a fault comes.
     "outlives_lease": ("_guard/redis/lease.py", "if not self._settings.stops_on_loss:", "if True:"),
     "outlives_guard": (
@@ -34,6 +35,8 @@ BREAKAGES = {
         "self._tripwire.disarm(); os._exit(0)",
     ),
     "cronlock_needs_no_proof": ("_guard/due.py", "is_late=True", 'is_late=job.guard == "solo"'),
+    "ignores_periods": ("_model/job.py", "return self.is_managed and self.claims_ticks", "return False"),
+    "never_doubts": ("_model/ledger.py", "self._is_in_doubt(tick, span):", "False:"),
     "stretches_lease": ("_guard/redis/messages.py", "int(settings.lease * 1000)", "int(settings.lease * 4000)"),
 }
 
@@ -57,7 +60,7 @@ class Releases:
             file.write(f"# Release {number}\n")
         self.latest = number
 
-    def run_module(self, host, module, **options):
+    def run_module(self, host, module, environment, **options):
         stdin = module_input({**options, "runtime": runtime_in(self._folder / str(self.latest))})
-        done = host.run(module_command(module), input=stdin, env=MODULE_ENV, check=False)
+        done = host.run(module_command(module), input=stdin, env=MODULE_ENV | environment, check=False)
         return json.loads(done.stdout) if done.stdout else {"failed": True, "msg": done.stderr}

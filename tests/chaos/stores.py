@@ -43,6 +43,7 @@ class Store:
 
     arguments = DURABLE
     environment = None
+    is_append_only = True
     keeps_proof = False  # Through a fault that loses no data.
 
     def pids(self):
@@ -105,6 +106,7 @@ class Standalone(Store):
 
 class Snapshots(Standalone):
     arguments = ("--appendonly", "no")
+    is_append_only = False
 
     def save(self):
         wait_for(lambda: ask(self.master(), "save"), "a snapshot")
