@@ -180,6 +180,15 @@ def test_a_release_claims_its_tick_again_if_redis_has_lost_it(redis):
     assert verdict_for(redis, 60) == "claimed"
 
 
+def test_a_release_into_an_empty_state_does_not_vouch_for_the_time_since_its_run_began(redis):
+    frozen = holder(redis, 60)
+    redis.pass_time(LEASE_MS)
+    holder(redis, 120).release()
+    redis.client.delete(*KEYS)
+    frozen.release("lock_lost")
+    assert redis.status()["whole_since"] is None
+
+
 @pytest.mark.parametrize("loss", ["eviction", "restart", "failover"])
 def test_after_a_loss_a_newcomer_waits_five_seconds(redis, loss):
     empty = redis.snapshot()

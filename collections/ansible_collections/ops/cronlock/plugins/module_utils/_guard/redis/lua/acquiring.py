@@ -45,8 +45,10 @@ local function whole_since()
   if stored('whole_since') ~= '' and stored('whole_for') == stored('proof_since') then
     return stored_number('whole_since')
   end
-  -- Guards of format 2 keep a proof only for a job with catch_up.
-  local first_start = tonumber(stored('history'):match('\\tstarted=([%d.]+)'))
+  -- Guards of format 2 keep a proof only for a job with catch_up. A record that names its tick is not theirs, but from
+  -- a run that outlived a loss.
+  local first = stored('history'):match('[^\\n]*')
+  local first_start = not first:find('\\ttick=') and tonumber(first:match('\\tstarted=([%d.]+)')) or nil
   return tonumber(stored('proof_since')) or (first_start and math.floor(first_start * 1000))
 end
 
