@@ -361,7 +361,9 @@ def campaign(arguments, tmp_path):
 
 
 @pytest.mark.hosts
-@pytest.mark.parametrize(("jobs", "redis"), [("frequent", "standalone,sentinel"), ("gated", "standalone,snapshots")])
+@pytest.mark.parametrize(
+    ("jobs", "redis"), [("frequent", "standalone,sentinel"), ("gated,daily", "standalone,snapshots")]
+)
 def test_the_guards_pass_a_short_campaign(jobs, redis, tmp_path):
     status, table, output = campaign(f"--seed 1 --launches 500 --jobs {jobs} --redis {redis}", tmp_path)
     assert status == 0, output
@@ -379,19 +381,19 @@ def test_a_broken_guard_fails_the_campaign(tmp_path):
 
 
 @pytest.mark.hosts
-def test_a_guard_that_catches_up_wrongly_loses_a_tick_and_doubles_one(tmp_path):
-    breakages = "solo_never_catches_up,cronlock_needs_no_proof"
+def test_a_guard_that_catches_up_wrongly_is_seen_and_so_is_a_ledger_that_hides_a_loss(tmp_path):
+    breakages = "solo_never_catches_up,cronlock_needs_no_proof,never_doubts"
     arguments = "--seed 1 --launches 300 --jobs gated --redis standalone --faults redis_idle_flush"
     status, table, output = campaign(f"{arguments} --break-guard {breakages}", tmp_path)
     assert status == 1, output
     assert table["violation lost_tick"], output
     assert table["violation doubled_tick"], output
+    assert table["violation wrong_ledger"], output
 
 
 @pytest.mark.hosts
-def test_a_guard_that_ignores_periods_doubles_a_day_and_a_ledger_that_hides_losses_is_seen(tmp_path):
-    arguments = "--seed 1 --launches 200 --jobs daily --tick 2 --redis standalone --faults edit_schedule"
-    status, table, output = campaign(f"{arguments} --break-guard ignores_periods,hides_failures", tmp_path)
+def test_a_guard_that_ignores_periods_doubles_a_day(tmp_path):
+    arguments = "--seed 1 --launches 150 --jobs daily --tick 2 --redis standalone --faults edit_schedule"
+    status, table, output = campaign(f"{arguments} --break-guard ignores_periods", tmp_path)
     assert status == 1, output
     assert table["violation doubled_period"], output
-    assert table["violation wrong_ledger"], output

@@ -77,7 +77,7 @@ class Campaign:
         names = [f"web{number}" for number in range(1, HOSTS + 1)]
         if not self.store.is_append_only:
             self.outages.append(Outage(now(), now(), is_afresh=True))
-        calendar = Calendar()
+        calendar = self.calendar = Calendar()
         self.workers = {
             name: Worker(lab, name, self.releases, calendar, self.store.settings, self.tick_seconds) for name in names
         }

@@ -70,6 +70,9 @@ class Cron:
     def step_clock(self, launch, seconds):
         self._clocks[launch].step(seconds)
 
+    def set_clock(self, launch, clock):
+        self.step_clock(launch, clock - time.time() - self._clocks[launch].offset)
+
     @contextmanager
     def prolonging(self, launches):
         """Their jobs do not end by themselves meanwhile, so only a guard can keep them from outliving a lease."""

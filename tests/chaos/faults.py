@@ -188,8 +188,22 @@ class Faults:
 
     def _roll_out(self, workers):
         jobs = [job for job in self._campaign.jobs if job.is_daily]
-        reached = [worker for worker in workers if jobs and worker.edit(jobs)]
+        reached = [worker for worker in workers if jobs and worker.edit(jobs, self._bring_runs_to_the_present)]
         return bool(reached)
+
+    def _bring_runs_to_the_present(self, worker):
+        """Or one that goes on through an edit would, by its own clock, end hours before it."""
+
+        def launches():
+            return [launch for launch in self._cron.alive() if launch.host == worker.name and launch.job.is_daily]
+
+        with suppress(TimeoutError):
+            wait_for(
+                lambda: all(launch.run for launch in launches()), "each launch to run or to leave", LONGEST_SHUTDOWN
+            )
+        for launch in launches():
+            if launch.run:
+                self._cron.set_clock(launch, self._campaign.calendar.present("daily") + 1)
 
     def _some_workers(self, dice):
         workers = list(self._campaign.workers.values())

@@ -26,7 +26,6 @@ BREAKAGES = {
         "if late and late.tick:",
         'if late and late.tick and job.guard != "solo":',
     ),
-    "hides_failures": ("_model/ledger.py", "return start.outcome, start.note", "return RAN, start.note"),
     # The rest do no harm until a fault comes.
     "outlives_lease": ("_guard/redis/lease.py", "if not self._settings.stops_on_loss:", "if True:"),
     "outlives_guard": (

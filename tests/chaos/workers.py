@@ -108,9 +108,10 @@ class Worker:
             if not self.is_disk_full:
                 raise
 
-    def edit(self, jobs):
+    def edit(self, jobs, beforehand):
         """Returns whether the host has them now. A job that is running keeps its user and its port."""
         with self.tending, self.starting:
+            beforehand(self)
             try:
                 return bool(self.host) and self._apply(self.host, jobs)
             except ModuleFailed as refusal:

@@ -6,6 +6,7 @@ from collections import Counter
 
 from lab.redis_servers import RedisServer
 from lease.catch_up_model import CatchingUpFleet
+from lease.changes_model import ChangingFleet
 from lease.model import Fleet
 from lease.walks import BrokenPromise, explore
 
@@ -23,7 +24,7 @@ def main() -> None:
         while tally["launches"] < options.launches:
             goal = min(tally["launches"] + LAUNCHES_BETWEEN_REPORTS, options.launches)
             try:
-                explore([Fleet, CatchingUpFleet], server.client, options.seed, goal, tally)
+                explore([Fleet, CatchingUpFleet, ChangingFleet], server.client, options.seed, goal, tally)
             except BrokenPromise as broken:
                 broken.shorten(server.client)
                 raise SystemExit(f"seed {options.seed}, after {tally['launches']} launches: {broken}") from None

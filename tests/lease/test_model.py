@@ -6,6 +6,7 @@ import pytest
 
 from lease import timed_redis
 from lease.catch_up_model import CatchingUpFleet
+from lease.changes_model import ChangingFleet
 from lease.model import Fleet
 from lease.walks import BrokenPromise, explore
 
@@ -26,6 +27,19 @@ CASES = {
         "ticks taken from a waiter",
         "restarts with proof",
     ],
+    ChangingFleet: [
+        "edits of the hour",
+        "edits of the zone",
+        "edits of the name",
+        "new hosts",
+        "cloned hosts",
+        "ticks of a day that had its run",
+        "late starts",
+        "reruns",
+        "ticks run by name",
+        "ticks run again",
+        "ledger entries compared",
+    ],
 }
 # The Lua that is replaced, what takes its place, and what the model must say.
 BREAKAGES = {
@@ -38,6 +52,11 @@ BREAKAGES = {
     "a tick is not given back": ("unlist('ticks', request.tick)", "", "would be lost"),
     "an ended tick stays open": ("if is_loss and not is_given_up then", "if true then", "not lost runs again"),
     "a retry is not noted": ("save({open_attempt = request.attempt})", "", "attempt does not rise"),
+}
+BREAKAGES_OF_THE_LEDGER = {
+    "periods are ignored": ("if rival and not is_rerun then", "if false then", "a day has two runs"),
+    "a failure is hidden": ("record_end(request.outcome, '')", "record_end('ran', '')", "wrongly has a tick as ran"),
+    "a loss is not seen": ("local whole = whole_since() or present", "local whole = 0", "as missed|two runs"),
 }
 
 
@@ -62,10 +81,10 @@ def test_a_grant_from_while_a_claim_was_lost_stands_though_its_reply_comes_after
     assert fleet.jobs() == fleet.launches[-1:]
 
 
-@pytest.mark.parametrize("name", BREAKAGES)
+@pytest.mark.parametrize("name", BREAKAGES | BREAKAGES_OF_THE_LEDGER)
 def test_the_model_sees_a_broken_script(client, monkeypatch, name):
-    right, wrong, complaint = BREAKAGES[name]
+    right, wrong, complaint = (BREAKAGES | BREAKAGES_OF_THE_LEDGER)[name]
     text_of = timed_redis.text_of
     monkeypatch.setattr(timed_redis, "text_of", lambda script: text_of(script).replace(right, wrong))
     with pytest.raises(BrokenPromise, match=f"^.*({complaint})"):
-        explore([CatchingUpFleet], client, SEED, LAUNCHES, Counter())
+        explore([CatchingUpFleet if name in BREAKAGES else ChangingFleet], client, SEED, LAUNCHES, Counter())

@@ -42,7 +42,7 @@ real.call('COPY', KEYS[4], KEYS[2])
 AGE = """
 for _, key in ipairs(KEYS) do
   local ttl = redis.call('PTTL', key)
-  if ttl > 0 then redis.call('PEXPIRE', key, ttl - ms) end
+  if ttl > 0 then redis.call('PEXPIRE', key, ttl - ARGV[#ARGV]) end
 end
 """
 
@@ -75,7 +75,8 @@ class Snapshot:
 
 class TimedRedis:
     def __init__(self, client):
-        self.client = client
+        self._client = client
+        self._unaged_ms = 0  # The next script takes them off the keys' lives, which spares a round trip.
         self.now = START_MS
         self._started_at = START_MS - 3_600_000
         self.is_append_only = True
@@ -85,26 +86,32 @@ class TimedRedis:
         client.delete(*KEYS)
 
     @property
+    def client(self):
+        if self._unaged_ms:
+            run_lua(self._client, (AGE,), KEYS, [self._take_unaged_ms()])
+        return self._client
+
+    @property
     def seconds(self):
         return self.now // 1000
 
     def send(self, script, request):
         """A script takes a millisecond."""
-        self.now += 1
-        reply = self._evaluate("local ms = 1" + AGE, script, KEYS, request)
+        self.pass_time(1)
+        reply = self._evaluate(AGE, script, KEYS, request)
         self.overhear(script, request, reply)
         return reply
 
     def what_if(self, script, request):
         """The reply that a request would get now. It works on copies of the keys."""
-        return self._evaluate(COPY, script, ("copy of lock", "copy of state", *KEYS), request)
+        return self._evaluate(AGE + COPY, script, ("copy of lock", "copy of state", *KEYS), request)
 
     def status(self):
         return self.send(scripts.STATUS, {})
 
     def pass_time(self, ms):
         self.now += ms
-        self._age_keys(ms)
+        self._unaged_ms += ms
 
     def snapshot(self):
         dumps = {key: (self.client.pttl(key), self._dump(key)) for key in KEYS if self.client.exists(key)}
@@ -126,21 +133,22 @@ class TimedRedis:
             f"\nrun_id:{self._started_at}\r\naof_enabled:{int(self.is_append_only)}\r"
             f"\nmaster_replid:{self._replid}\r\nmaster_replid2:{self._earlier_replid}\r"
         )
-        arguments = json.dumps(request), self.seconds, self.now % 1000 * 1000, info
-        return json.loads(run_lua(self.client, (first, text_of(script)), keys, arguments))
+        arguments = json.dumps(request), self.seconds, self.now % 1000 * 1000, info, self._take_unaged_ms()
+        return json.loads(run_lua(self._client, (first, text_of(script)), keys, arguments))
 
     def _come_back_with(self, snapshot):
         self._replid += 1
         self.client.delete(*KEYS)
         for key, (ttl, dump) in snapshot.keys.items():
             self.client.restore(key, max(ttl, 0), dump)
-        self._age_keys(self.now - snapshot.taken_at)
+        self._unaged_ms = self.now - snapshot.taken_at
 
     def _dump(self, key):
         return self.client.execute_command("DUMP", key, NEVER_DECODE=True)
 
-    def _age_keys(self, ms):
-        run_lua(self.client, ("local ms = ARGV[1]", AGE), KEYS, [ms])
+    def _take_unaged_ms(self):
+        ms, self._unaged_ms = self._unaged_ms, 0
+        return ms
 
 
 @cache
