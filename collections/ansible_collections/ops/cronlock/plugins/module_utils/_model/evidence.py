@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .journal import Interval, Journal, OpenRun
 
 EXIT_LOST = 137  # What the kill of a job gives.
-_SAME_END_WITHIN = 30  # Redis times a run by its own clock, and may hear of its end late.
+_SAME_END_WITHIN = history.LARGEST_SKEW + 30  # Redis times a run by its own clock, and may hear of its end late.
 
 
 def on_host(job: Job, timeline: Timeline, journal: Journal, log: Log) -> Evidence:
@@ -127,14 +127,19 @@ def _fleets_runs(shared: list[Run], local: tuple[Run, ...]) -> tuple[Run, ...]:
     hosts = {run.host for run in local}
     from_here = [run for run in shared if run.host in hosts]
     ticks = {(run.outcome, run.tick) for run in from_here if run.tick}
+    # A run by hand has no tick to be known by, and format 2 told Redis of none.
     ends = {
-        (run.outcome, run.ended // _SAME_END_WITHIN + near) for run in from_here if not run.tick for near in (-1, 0, 1)
+        (run.outcome, run.tick, run.ended // _SAME_END_WITHIN + near)
+        for run in from_here
+        if not run.tick
+        for near in (-1, 0, 1)
     }
     unshared = [
         run
         for run in local
         if run.has_started or run.outcome in history.COULD_NOT_START
-        if (run.outcome, run.tick) not in ticks and (run.outcome, run.ended // _SAME_END_WITHIN) not in ends
+        if (run.outcome, run.tick) not in ticks
+        if ends.isdisjoint((run.outcome, tick, run.ended // _SAME_END_WITHIN) for tick in (run.tick, None))
     ]
     # To Redis, a run that ended and could not tell it looks lost.
     ended = {(run.host, run.tick) for run in unshared if run.has_started and run.tick}
