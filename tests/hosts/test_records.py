@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from lab.waiting import wait_for
-from support.modules import HOLD, Modules, crontab, hold, launch, set_crontab
+from support.modules import HOLD, Modules, backdate, crontab, hold, launch, set_crontab
 
 pytestmark = pytest.mark.hosts
 
@@ -55,22 +55,30 @@ def test_each_solo_launch_leaves_a_syslog_line_a_history_and_metrics(host, modul
 def test_history_is_bounded_keeps_the_last_success_and_survives_damage(host, modules):
     [job] = modules.cron_guarded(name="a", job="exit $CODE")["jobs"]
     launch(host, job, env={"CODE": "0"})
-    host.run(f"for i in $(seq 55); do (CODE=1 {job['entry'].split(None, 5)[-1]}); done; true")
-    assert outcomes(info_of(modules, history=99)) == [("ran", 0, 1)] + [("failed", 1, 1)] * 49
+    launch(host, job, env={"CODE": "1"})
+    [history] = host.path("/var/lib/cronlock/0").glob("*.history")
+    success, failure = history.read_text().splitlines(keepends=True)
+    history.write_text(success + failure * 1199)
+    launch(host, job, env={"CODE": "1"})
+    assert outcomes(info_of(modules, history=2000)) == [("ran", 0, 1)] + [("failed", 1, 1)] * 1099
     host.run("head -c 100000 /dev/urandom >$(ls /var/lib/cronlock/0/*.history)")
     assert info_of(modules)["last_run"] is None
     assert launch(host, job, env={"CODE": "2"}).stderr == ""
     assert outcomes(info_of(modules)) == [("failed", 2, 1)]
 
 
-@pytest.mark.parametrize("trouble", ["cat /dev/zero >/var/lib/cronlock/fill", "mount -o remount,ro /var/lib/cronlock"])
-def test_a_full_or_read_only_disk_never_stops_a_job(host, modules, trouble):
+@pytest.mark.parametrize(
+    ("trouble", "state"),
+    [("cat /dev/zero >/var/lib/cronlock/fill", "failing"), ("mount -o remount,ro /var/lib/cronlock", "unknown")],
+)
+def test_a_full_or_read_only_disk_never_stops_a_job(host, modules, trouble, state):
     host.run("mkdir /var/lib/cronlock; mount -t tmpfs -o size=64k,mode=755 none /var/lib/cronlock")
     [job] = modules.cron_guarded(name="a", job="echo ran; exit 3", metrics_dir="/var/lib/cronlock/node")["jobs"]
+    backdate(host)
     host.run(trouble, check=False)
     done = launch(host, job)
     assert (done.returncode, done.stdout, done.stderr) == (3, "ran\n", "")
-    assert info_of(modules)["last_run"] is None
+    assert info_of(modules)["state"] == state
 
 
 def test_a_fleet_jobs_state_is_the_same_from_any_host(lab, fleet_host, modules, store):

@@ -59,6 +59,9 @@ class FactFinder:
         why_unrecorded = self._why_unrecorded(row, own.job)
         if why_unrecorded:
             return self._unknown(own, why_unrecorded)
+        if _is_read_only(records.files_of(row).folder):  # The job runs all the same, and leaves no record.
+            last_record = own.runs[-1].ended if own.runs else 0
+            own = own.replace(doubts=(*own.doubts, (last_record, LATEST_TIME)))
         run = journal.run
         if run is None or run.is_recorded:
             return Facts(ledger=Ledger(own, self._now))
@@ -120,6 +123,13 @@ def _records_each_tick(row: Row, runs: tuple[history.Run, ...]) -> bool:
     is_unconditional = call.lock is not None and call.is_plain and not row.received[: call.start].strip()
     is_gated = "timezone" in call.flags or "catch-up" in call.flags
     return bool(runs) and is_unconditional and not is_gated
+
+
+def _is_read_only(folder: str) -> bool:
+    try:
+        return bool(os.statvfs(folder).f_flag & os.ST_RDONLY)
+    except OSError:
+        return False
 
 
 def _has_vanished(row: Row, run: OpenRun) -> bool:
