@@ -1,51 +1,53 @@
 """The journals that the modules begin, which say from when a job's ticks count."""
 
+import time
+
 import pytest
 from ansible_collections.ops.cronlock.plugins.module_utils._model import journal
 
-from support.modules import set_crontab, snapshot
+from support.modules import launch, set_crontab, snapshot
+from support.release import DAY, HOUR, clock_at, modules_at
 
 pytestmark = pytest.mark.hosts
-BILLING = {"name": "billing", "job": "bill", "user": "alice", "schedule": "30 2 * * *", "catch_up": "6h"}
+BILLING = {"name": "billing", "job": "echo billed", "user": "alice", "schedule": "30 2 * * *", "catch_up": "6h"}
 
 
 def journal_path(host):
     return host.run("ls /var/lib/cronlock/*/*.journal").stdout.strip()
 
 
-def journal_on(host):
-    return journal.parse(host.read(journal_path(host)))
+def spans_on(host):
+    return journal.parse(host.path(journal_path(host)).read_bytes()).spans
 
 
-def test_a_journal_goes_on_for_as_long_as_the_job_keeps_its_schedule(host, modules, dry):
+def test_a_journal_notes_each_schedule_that_the_job_has_had(host, modules, dry):
     modules.cron_guarded(**BILLING, timezone="UTC")
-    first = journal_on(host)
-    assert (first.schedule, first.zone, first.is_gated) == ("30 2 * * *", "UTC", True)
+    [first] = spans_on(host)
+    assert (first.schedule, first.zone, first.catch_up) == ("30 2 * * *", "UTC", 6 * 3600)
     assert host.run(["stat", "-c", "%U %a", journal_path(host)]).stdout == "alice 600\n"
     assert not modules.cron_guarded(**BILLING, timezone="UTC")["changed"]
     modules.cron_guarded_control(name="billing", action="pause")
     modules.cron_guarded(**{**BILLING, "job": "bill more"}, timezone="UTC", retries=2)
-    assert journal_on(host) == first
+    assert spans_on(host) == (first,)
 
     before = snapshot(host)
-    assert dry.cron_guarded(**BILLING)["changed"]
+    assert dry.cron_guarded(**BILLING, timezone="Asia/Tokyo")["changed"]
     assert snapshot(host) == before
-    modules.cron_guarded(**BILLING)
-    assert journal_on(host).since > first.since and journal_on(host).zone == ""
+    modules.cron_guarded(**BILLING, timezone="Asia/Tokyo")
+    assert [span.zone for span in spans_on(host)] == ["UTC", "Asia/Tokyo"]
 
 
-def test_a_job_that_comes_back_does_not_catch_up_the_time_that_it_was_away(host, modules):
-    modules.cron_guarded(**BILLING)
-    for away in ({"disabled": True}, {"state": "absent"}):
-        modules.cron_guarded(**BILLING, **away)
-        marked = journal_on(host)
-        assert marked.schedule == "" and not modules.cron_guarded(**BILLING, **away)["changed"]
-        modules.cron_guarded(**BILLING)
-        assert journal_on(host).since > marked.since and journal_on(host).schedule == "30 2 * * *"
-    last = journal_on(host)
-    set_crontab(host, "", "alice")
-    modules.cron_guarded(**BILLING)
-    assert journal_on(host).since > last.since
+def test_a_job_that_comes_back_does_not_catch_up_the_time_that_it_was_away(host):
+    noon = (int(time.time()) // DAY + 2) * DAY + 12 * HOUR
+    modules_at(host, noon).cron_guarded(**BILLING)
+    for day, away in enumerate(({"disabled": True}, {"state": "absent"})):
+        evening = modules_at(host, noon + day * DAY + 6 * HOUR)
+        assert [evening.cron_guarded(**BILLING, **away)["changed"] for _ in range(2)] == [True, False]
+        morning = noon + day * DAY + 15 * HOUR
+        [entry] = modules_at(host, morning).cron_guarded(**BILLING)["jobs"]
+        assert launch(host, entry, env=clock_at(morning + 300)).stdout == ""
+    [job] = modules_at(host, morning + 600).cron_guarded_info(ticks=5)["jobs"]
+    assert (job["state"], [tick["outcome"] for tick in job["ticks"]]) == ("never_run", ["paused", "paused"])
 
 
 def test_a_link_in_a_journals_place_is_not_written_through(host, modules):
@@ -59,7 +61,7 @@ def test_a_link_in_a_journals_place_is_not_written_through(host, modules):
 def test_the_adopted_lines_of_one_command_share_a_journal(host, modules):
     set_crontab(host, "0 1 * * * report\n0 2 * * * report\n")
     modules.cron_guarded_adopt()
-    assert journal_on(host).schedule == "0 1 * * *"
+    assert [span.schedule for span in spans_on(host)] == ["0 1 * * *"]
     assert not modules.cron_guarded_adopt()["changed"]
     modules.cron_guarded_adopt(state="absent")
-    assert journal_on(host).schedule == ""
+    assert spans_on(host)[-1].is_off

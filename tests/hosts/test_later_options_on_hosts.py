@@ -81,6 +81,7 @@ def test_a_group_that_is_added_again_meets_the_run_that_still_holds_it(host, mod
 
 def test_applying_a_fleet_job_that_catches_up_prepares_redis_or_warns(fleet_host, modules, store):
     options = {**BILLING, "guard": "cronlock", "catch_up": "6h", "user": "alice"}
+    store.run("redis-cli config set appendonly no", env={"REDISCLI_AUTH": "hunter2"})
     [warning] = modules.cron_guarded(**options)["warnings"]
     assert "appendonly" in warning
     assert '"proof_since": 1' in fleet_host.run("cronlock --status --json -- billing").stdout

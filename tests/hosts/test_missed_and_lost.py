@@ -11,6 +11,7 @@ from support.modules import (
     MODULE_ENV,
     Modules,
     backdate,
+    backdate_redis,
     command_of,
     guard_and_watchdog,
     hold,
@@ -60,6 +61,7 @@ def test_cron_stopped_across_a_tick_shows_in_the_audit_and_run_now_makes_up_for_
         Modules(host).cronlock_config(settings={"host": "store"}, auth="hunter2")
         [job] = Modules(host).cron_guarded(name="billing", job=BILL, schedule=schedule, guard="cronlock")["jobs"]
         backdate(host)
+    backdate_redis(store)
     playbooks.run("audit", check=False)
     report = json.loads((playbooks.folder / "cronlock-audit.json").read_text())
     assert [found["hosts"] for found in report["problems"] if found["kind"] == "missed"] == [["web1", "web2"]]
@@ -172,9 +174,9 @@ def test_stop_ends_a_job_that_waits_for_its_group_or_its_next_attempt(fleet_host
         processes.append(fleet_host.spawn(command_of(entry)))
         wait_for(lambda: reason in job_named(modules, entry["name"])["state_reason"], reason)  # noqa: B023
         assert state_of(modules, entry["name"]) == "waiting"
-    for name in ("second", "first"):
+    for name, outcome in (("second", "missed"), ("first", "stopped")):
         assert modules.cron_guarded_control(name=name, action="stop")["changed"]
-        assert job_named(modules, name)["last_run"]["outcome"] == "stopped"
+        assert job_named(modules, name)["history"][0]["outcome"] == outcome
     assert (fleet_host.read("/shared/first"), fleet_host.read("/shared/second")) == ("\n", "")
 
 
@@ -221,9 +223,7 @@ def test_run_now_is_refused_on_every_host_while_one_waits_to_catch_up(lab, store
     for host in (newcomer, veteran):
         Modules(host).cron_guarded(**options)
     backdate(veteran)
-    assert state_of(Modules(veteran), "a") == "missed"  # Redis has no proof from before the job was applied.
-    cli = "redis-cli -a hunter2 --no-auth-warning"
-    [state_key] = store.run(f"{cli} keys '*'").stdout.split("\n")[:-1]
-    store.run([*cli.split(), "hset", state_key, "proof_since", str(int(time.time()) - 3600)])
+    assert state_of(Modules(veteran), "a") == "unknown"  # Redis has no proof from before the job was applied.
+    backdate_redis(store)
     done = playbooks.run("run_now", cronlock_job="a", check=False)
     assert done.returncode and "waits to be caught up" in done.words and veteran.read("/shared/billed") == ""

@@ -2,6 +2,8 @@
 
 import subprocess
 
+import re
+
 import pytest
 
 from lab.waiting import wait_for
@@ -66,13 +68,13 @@ def test_no_file_inherits_from_a_default_acl(host, modules):
 
 
 def test_the_draft_has_its_acl_before_it_is_opened_up_or_renamed(host):
-    tracer = ["strace", "-o", "/tmp/trace", "-y", "-e", "trace=fsetxattr,fchmod,/^rename"]
+    tracer = ["strace", "-f", "-o", "/tmp/trace", "-y", "-e", "trace=fsetxattr,fchmod,/^rename"]
     host.run(
         [*tracer, *module_command("cronlock_config")],
         input=module_input({**SECRET, "readers": ["alice"]}),
         env=MODULE_ENV,
     )
-    calls = [line.partition("(")[0] for line in host.read("/tmp/trace").splitlines() if ".cronlock-new" in line]
+    calls = re.findall(r"(\w+)\(.*\.cronlock-new", host.read("/tmp/trace"))
     assert calls[:2] == ["fsetxattr", "fchmod"] and calls[2].startswith("rename")
 
 

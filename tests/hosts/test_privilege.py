@@ -7,7 +7,7 @@ import pytest
 from support.modules import HOLD, Modules, hold, launch, set_crontab
 
 pytestmark = pytest.mark.hosts
-FORGED = "outcome=ran\texit_code=0\tstarted=1800000000.000\tended=1800000001.000\thost=x\tcount=1\n"
+FORGED = "outcome=ran\texit_code=0\tstarted=1700000000.000\tended=1700000001.000\thost=x\tcount=1\n"
 
 
 @pytest.fixture

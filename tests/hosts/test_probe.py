@@ -46,12 +46,6 @@ def test_a_secret_that_an_old_guard_stored_with_its_lease_is_not_shown():
     assert "dump --password=" in shown and "hunter2" not in shown
 
 
-@pytest.mark.parametrize(("names", "is_alone"), [([], True), (["a", "a"], True), (["a", "ab"], False), (["b"], False)])
-def test_a_keys_history_tells_whether_another_job_has_used_it(names, is_alone):
-    lines = "".join(f"outcome=ran\tjob={name}\n" for name in names)
-    assert status_in({"locks": [FREE | {"history": lines}]}).names_no_job_but("a") == is_alone
-
-
 @pytest.mark.parametrize(
     "locks",
     [

@@ -58,10 +58,12 @@ def test_swapping_the_modules_name_guards_a_job_and_swapping_back_undoes_it(host
     assert crontab(host, "alice") == unguarded
 
 
-def test_the_role_installs_without_showing_the_password_and_uninstalls(host, store, playbooks):
+def test_the_role_installs_without_showing_the_password_and_uninstalls(lab, host, playbooks):
+    lab.add_host("store").start_redis("--requirepass", "hunter2", "--appendonly", "no")
     before = snapshot(host)
     done = playbooks.role("-vvv", "--diff", **FLEET)
-    assert "hunter2" not in done.stdout and "set appendonly yes" in done.words
+    assert [line for line in done.stdout.splitlines() if "hunter2" in line] == []
+    assert "set appendonly yes" in done.words
     assert Modules(host).cron_guarded_verify()["problems"] == []
     set_crontab(host, "@daily solo -port=3000 x\n", "bob")
     assert "/usr/local/bin/solo stays" in playbooks.role(**FLEET, cronlock_state="absent").words

@@ -10,7 +10,7 @@ import yaml
 
 from lab.waiting import wait_for
 from support.manual import assert_shown, blocks, examples, sessions
-from support.modules import Modules, backdate
+from support.modules import Modules, backdate, backdate_redis
 
 pytestmark = pytest.mark.hosts
 WALKTHROUGH = "docs/walkthrough.md"
@@ -25,9 +25,14 @@ FOR_A_FAST_CLOCK = {"cronlock_settings": {"max_skew": 0}, "cronlock_job_defaults
 
 
 @pytest.fixture
-def fleet(lab):
+def store(lab):
     store = lab.add_host("store")
     store.start_redis("--appendonly", "yes")
+    return store
+
+
+@pytest.fixture
+def fleet(lab, store):
     hosts = [lab.add_host(name, sshd=True) for name in ("web1", "web2")]
     for host in hosts:
         host.run(f"echo {store.address} redis.internal >>/etc/hosts")
@@ -87,7 +92,7 @@ def test_the_backup_is_made_and_a_secret_reaches_only_its_job(lab, playbooks):
     assert host.run("grep -r ecret /var/spool/cron", check=False).stdout == ""
 
 
-def test_a_billing_run_through_a_deploy_a_missed_tick_and_a_change_of_hosts(lab, fleet, playbooks):
+def test_a_billing_run_through_a_deploy_a_missed_tick_and_a_change_of_hosts(lab, store, fleet, playbooks):
     old, new = fleet
     for host in fleet:
         host.write("/srv/app/bin/bill", '#!/bin/sh\necho "$*" >>/shared/billed\n', 0o755)
@@ -109,6 +114,7 @@ def test_a_billing_run_through_a_deploy_a_missed_tick_and_a_change_of_hosts(lab,
 
     for host in fleet:
         backdate(host, hours=10)
+    backdate_redis(store, hours=10)
     assert states() == ["missed", "missed"]
     [(show, shown)] = sessions(RECIPES)
     assert_shown(shown, new.run(show).stdout)

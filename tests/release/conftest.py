@@ -9,7 +9,7 @@ from functools import cache
 
 import pytest
 
-from support.release import CONFIG, HOUR, release_modules, share_release, unpack_release
+from support.release import CONFIG, release_modules, share_release, unpack_release
 
 
 @pytest.fixture(scope="session")
@@ -37,9 +37,13 @@ def store(lab):
 
 
 @pytest.fixture
-def tick():
-    """A whole minute, half an hour ago."""
-    return int(time.time()) // 60 * 60 - HOUR // 2
+def minutes_ago():
+    return 30
+
+
+@pytest.fixture
+def tick(minutes_ago):
+    return (int(time.time()) // 60 - minutes_ago) * 60
 
 
 @pytest.fixture

@@ -111,7 +111,10 @@ def test_no_key_is_lost_and_no_value_changes(lab, release, tick, tmp_path):
     assert by_name(before["info"])["failed"]["last_failure_output"]["text"] == "vendor is down\n" * 2
     assert before["info"]["unguarded"] and before["adopt"]["skipped_lines"] and before["audit"]["problems"]
 
-    # The one change that is meant: since 2.0.0, a newly adopted line's lock ends with its command.
+    # Two changes are meant. Since 2.0.0, Redis keeps a proof for every job that has ticks.
+    for was, now in zip(*(each["cronlock --status"]["locks"] for each in (before, after)), strict=True):
+        was["proof_since"] = was["proof_since"] or now["proof_since"]
+    # And a newly adopted line's lock ends with its command.
     for answer in (before["info"], before["cronctl list"], before["audit"]["hosts"]["web1"]):
         [adopted] = [job for job in answer["jobs"] if job["kind"] == "adopted"]
         adopted["release_on_exit"] = True

@@ -211,6 +211,7 @@ def test_pauses_keep_their_reasons_and_times_and_are_lifted_one_by_one(host, ear
 
 
 @pytest.mark.parametrize("version", COMMITS)
+@pytest.mark.parametrize("minutes_ago", [4])  # Redis times the runs by its own clock, which may be that far off.
 def test_history_metrics_and_claims_go_on_from_where_they_were(host, earlier, old, modules, tick):
     def past(modules):
         keys = ("history", "last_run", "last_success", "last_tick", "skips")

@@ -1,5 +1,8 @@
 """What 1.1.1 knew of each tick, in its journals and in Redis, still decides whether the tick runs."""
 
+import re
+import time
+
 import pytest
 
 from lab.waiting import wait_for
@@ -14,7 +17,9 @@ from support.release import (
     gated_job,
     lease_left,
     let_finish,
+    modules_at,
     redis_cli,
+    release_modules,
     start,
     starts_of,
 )
@@ -63,11 +68,44 @@ def test_a_waiting_tick_is_caught_up_once_and_no_other_tick_runs(host, store, ea
     assert {name for name, state in before.items() if state == "waiting"} == set(waiting)
 
     entries = written | by_name(modules.cron_guarded(jobs=applied_again, **task))
-    assert states(modules) == before
+    assert states(modules) == before | {"unproven": "unknown"}  # 1.1.1 called that missed, though it may have run.
     assert ticks_run(host, entries, ran, tick + 9) == {}
     assert ticks_run(host, entries, entries) == dict.fromkeys(waiting, tick)
     assert ticks_run(host, entries, waiting) == {}
     assert ticks_run(host, entries, ran, tick + DAY + 2) == dict.fromkeys(ran, tick + DAY)
+
+
+def test_what_it_stored_opens_as_a_ledger_whose_day_an_edit_does_not_run_again(host, store, earlier, modules, tick):
+    first = tick - 3 * DAY
+    zone = "Etc/GMT-12" if time.gmtime(tick).tm_hour > 20 else "UTC"  # The day has an hour left there.
+    east = 0 if zone == "UTC" else 12
+    jobs = [{"name": guard, "guard": guard} for guard in GUARDS]
+    task = {
+        "jobs": jobs,
+        "job": f"{SHOW_TICK}; exit $CODE",
+        "schedule": daily_at(tick, east),
+        "timezone": zone,
+        "catch_up": "6h",
+    }
+    written = release_modules(host, at=first - 55).cron_guarded(**task)["jobs"]
+    begin_proof(host, store, first - 55, "cronlock")
+    for day, code in ((0, 0), (1, 3), (3, 0)):
+        for job in written:
+            assert launch(host, job, env={"CODE": code, **clock_at(first + day * DAY + 2)}).returncode == code
+    # Redis timed them all by its own clock, which cannot be set.
+    [state] = [key for key in redis_cli(store, "keys", "*").split() if redis_cli(store, "type", key) == "hash"]
+    lines = [
+        re.sub(r"(started|ended)=[\d.]+", rf"\1={first + day * DAY + 2}", line) + "\n"
+        for day, line in zip((0, 1, 3), redis_cli(store, "hget", state, "history").splitlines(), strict=True)
+    ]
+    redis_cli(store, "hset", state, "history", "".join(lines), "success", lines[-1], "successes", lines[-1])
+
+    # The upgrade comes with a move to a later time of the same day.
+    moved = by_name(modules.cron_guarded(**task | {"schedule": daily_at(tick + HOUR, east)}))
+    assert ticks_run(host, moved, moved, tick + HOUR + 2) == {}
+    found = modules_at(host, tick + 2 * HOUR).cron_guarded_info(ticks=9)["jobs"]
+    ledgers = {job["name"]: [each["outcome"] for each in job["ticks"]] for job in found}
+    assert ledgers == {guard: ["ran", "failed", "missed", "ran", "superseded"] for guard in GUARDS}
 
 
 def test_a_lost_run_starts_again_once_if_its_job_asks_for_that(host, store, earlier, modules, tick):

@@ -122,3 +122,10 @@ def backdate(host, hours=1):
     """As if root's jobs had been applied so long ago, since when no cron has run."""
     for journal in host.path("/var/lib/cronlock/0").glob("*.journal"):
         journal.write_text(re.sub(r"since=[0-9.]+", f"since={time.time() - hours * 3600:.3f}", journal.read_text()))
+
+
+def backdate_redis(store, hours=1):
+    """As if Redis had kept the state of each job for so long."""
+    script = "for _, key in ipairs(redis.call('keys', '*')) do redis.pcall('hset', key, 'proof_since', ARGV[1]) end"
+    since = f"{(time.time() - hours * 3600) * 1000:.0f}"
+    store.run(["redis-cli", "-e", "eval", script, "0", since], env={"REDISCLI_AUTH": "hunter2"})

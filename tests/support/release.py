@@ -53,15 +53,16 @@ def share_release(collections, lab):
 
 def release_modules(host, at=None):
     """Like `Modules(host)`, in a lab that the release was shared with. `at` is the time that they take for now."""
-    return Modules(host, env={"PYTHONPATH": f"{ON_HOSTS}:{SITE_PACKAGES}", **_modules_clock(at)}, runtime=...)
+    return Modules(host, env={"PYTHONPATH": f"{ON_HOSTS}:{SITE_PACKAGES}", **tools_clock(at)}, runtime=...)
 
 
 def modules_at(host, at, **options):
     """Like `Modules(host)`, with that time for now. The guards that they start keep the true clock."""
-    return Modules(host, env=_modules_clock(at), **options)
+    return Modules(host, env=tools_clock(at), **options)
 
 
-def _modules_clock(at):
+def tools_clock(at):
+    """Like `clock_at`, for the modules and cronctl."""
     env = clock_at(at) if at else {}
     env.pop("FAKETIME_DONT_FAKE_MONOTONIC", None)  # With it, time.sleep fails.
     return env
