@@ -92,13 +92,16 @@ A tick never runs twice:
     - with_no_journal_a_tick_is_missed_and_that_is_said_once
     - without_proof_a_tick_is_missed_once_and_a_person_can_run_it
   Redis loses the claim of a finished tick:
-    - a_restart_lets_a_finished_tick_run_again_unless_each_write_is_saved
+    - a_flush_or_a_backup_that_is_put_back_lets_a_tick_run_again
   is put back from a backup:
-    - a_journal_that_is_put_back_from_a_backup_is_false_proof
+    - a_flush_or_a_backup_that_is_put_back_lets_a_tick_run_again
   which asks for no proof:
     - missed_repeats_a_tick_whose_records_are_lost
   The audit finds these:
     - the_odd_host_is_found
+  Hosts differ in the schedule or time zone of an adopted or hand-written line:
+    - an_adopted_line_and_a_plain_solo_job_do_as_cron_does
+    - a_schedules_period_is_the_longest_in_which_it_never_has_two_ticks
   is later than its grace period:
     - a_finished_tick_keeps_the_original_out_only_for_the_grace_period
   more than 1,000 ticks late, with `MAX_SKEW` off:
@@ -135,12 +138,11 @@ A tick that does not run is shown:
   It starts when it can:
     - a_tick_that_was_missed_runs_late_and_once
     - a_tick_starts_late_once_and_then_needs_no_redis
-  That of its last run, even `ok`:
-    - a_tick_that_overlapped_or_ran_elsewhere_is_not_missed
-  The skip's record names the holder:
+  "`missed`, with the name of the holder":
+    - the_audit_finds_a_member_that_its_group_starves
     - a_member_gives_up_at_its_next_tick_or_its_windows_end_and_names_the_holder
   It starts after `resume`:
-    - a_journal_goes_on_for_as_long_as_the_job_keeps_its_schedule
+    - a_tick_that_fell_in_a_pause_starts_when_the_job_is_resumed
   The host died after claiming it:
     - a_destroyed_host_leaves_a_lost_job_that_stop_cannot_stop
     - a_solo_run_that_is_killed_whole_is_lost_until_the_next
@@ -166,7 +168,7 @@ What speaks, and when:
     - a_fleet_jobs_state_is_the_same_from_any_host
     - a_job_runs_at_its_time_in_its_own_zone_and_other_launches_leave_no_trace
   When you ask, until the next run:
-    - missed_holds_until_the_next_run_though_new_ticks_come
+    - missed_holds_until_the_next_run_and_stays_in_the_ledger
     - cron_stopped_across_a_tick_shows_in_the_audit_and_run_now_makes_up_for_it
   A stopped cron (as a warning):
     - faults_in_other_peoples_lines_are_warnings
@@ -194,8 +196,6 @@ What goes unnoticed:
     - a_plain_solo_job_runs_at_every_launch_and_its_guard_prints_nothing_of_a_failure
   Each run starts the count of skips again:
     - each_solo_launch_leaves_a_syslog_line_a_history_and_metrics
-  "`missed` is over":
-    - missed_holds_until_the_next_run_though_new_ticks_come
   so the alert cannot fire:
     - no_alert_fires_for_a_host_that_is_no_longer_scraped
   A line is deleted by hand:
@@ -270,8 +270,9 @@ What is not known is never called fine:
     - a_single_host_and_an_unreachable_one
   A task refuses a cron whose rules it does not know:
     - a_cron_that_we_cannot_account_for_is_refused
-  A history that is lost reads as no runs at all:
-    - history_is_bounded_keeps_the_last_success_and_survives_damage
+  A tick whose record may be lost:
+    - a_tick_whose_record_may_be_lost_is_unknown
+    - what_a_host_knows_first_hand_outlasts_a_redis_that_forgot
 
 Privilege:
   Root does not write behind a folder or link:
