@@ -87,7 +87,8 @@ class JobRow:
         recorded = [line for line in self.guarded if line.ticks or line.runs]
         if recorded and recorded[0].is_fleet_job:
             return recent_ticks([line for line in recorded if line.is_fleet_job])
-        return recent_ticks(recorded[:1])
+        strips = [recent_ticks([line]) for line in recorded if line.state is recorded[0].state]
+        return max(strips, key=_count_of_trouble, default=[])
 
     @property
     def next_run(self) -> float | None:
@@ -107,6 +108,10 @@ def recent_ticks(lines: Sequence[JobStatus]) -> list[Tick]:
         ticks = [_as_tick(run) for line in lines for run in line.runs if run.outcome != RAN_ELSEWHERE]
     ticks.sort(key=lambda tick: (tick.tick, len(tick.runs), tick.outcome != ledger.UNKNOWN))
     return list({tick.tick: tick for tick in ticks}.values())[-_MOST_MARKS:]
+
+
+def _count_of_trouble(ticks: Sequence[Tick]) -> int:
+    return sum(shape_of(tick) in (Shape.BAD, Shape.BARRED) for tick in ticks)
 
 
 def _as_tick(run: Run) -> Tick:
