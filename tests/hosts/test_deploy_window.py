@@ -111,21 +111,6 @@ def test_a_wait_fails_on_a_run_or_lasts_until_its_end_without_the_host_lock(host
         assert waiting.result()["unfinished"] == [] and process.poll() == 0
 
 
-def test_a_job_between_attempts_or_in_line_for_its_group_is_running(host, modules):
-    jobs = [
-        {**SLOW, "lock_group": "db"},
-        {**SLOW, "name": "next", "job": "true", "lock_group": "db"},
-        {**SLOW, "name": "flaky", "job": "false", "retries": 1, "retry_delay": "10m"},
-    ]
-    slow, *waiters = modules.cron_guarded(jobs=jobs)["jobs"]
-    hold(host, slow)
-    for job in waiters:
-        host.spawn(command_of(job))
-    wait_for(lambda: [job["state"] for job in modules.cron_guarded_info()["jobs"]][1:] == ["waiting"] * 2, "waiters")
-    refusal = modules.refusal("cron_guarded_control", names=["next", "flaky"], action="pause", wait=0)
-    assert "its turn in group 'db'" in refusal and "waits to start attempt 2" in refusal and "'slow'" not in refusal
-
-
 @pytest.mark.faketime
 def test_a_run_that_cron_has_forked_for_is_not_missed(host, modules):
     host.write("/srv/gate", PAM_GATE, 0o755)

@@ -11,6 +11,7 @@ from ansible_collections.ops.cronlock.plugins.module_utils._model.history import
 from ansible_collections.ops.cronlock.plugins.module_utils._model.holders import Holder
 from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
 from ansible_collections.ops.cronlock.plugins.module_utils._model.ledger import Evidence, Ledger
+from ansible_collections.ops.cronlock.plugins.module_utils._model.pauses import Pause
 from ansible_collections.ops.cronlock.plugins.module_utils._model.schedule import Schedule
 from ansible_collections.ops.cronlock.plugins.module_utils._model.states import Facts, judge
 from ansible_collections.ops.cronlock.plugins.module_utils._plan.apply.edits import effects_of_edit
@@ -227,7 +228,7 @@ def test_a_schedules_period_is_the_longest_in_which_it_never_has_two_ticks(text)
     ("holding", "expected", "why"),
     [
         ({"silent_for": 9.9}, "running", "held by pid 7"),
-        ({"silent_for": 10, "expires_in": 60, "is_stuck": True}, "lost", "lease ends at 2026-06-01 12:06:00 UTC"),
+        ({"silent_for": 10, "expires_in": 60, "is_stuck": True}, "lost", "until 2026-06-01 12:06:00 UTC"),
         ({"phase": "group"}, "waiting", "group"),
         ({"phase": "retry", "attempt": 3}, "waiting", "attempt 3"),
         ({"phase": "background", "is_stuck": True}, "stuck", "release_on_exit"),
@@ -255,8 +256,8 @@ def test_a_tick_that_another_job_took_with_their_key_is_missed():
 
 
 def test_what_is_not_known_or_not_meant_to_run_is_not_judged():
-    facts = ({"why_unknown": "no answer"}, {"why_disabled": "commented out"}, {"why_paused": "for a deploy"})
-    assert [state(300, facts=each) for each in facts] == ["unknown", "disabled", "paused"]
+    facts = ({"why_unknown": "no answer"}, {"pauses": (Pause("deploy", 0),)}, {"why_disabled": "commented out"})
+    assert [state(300, facts=each) for each in facts] == ["unknown", "paused", "disabled"]
 
 
 def test_it_reaches_back_1000_ticks_or_400_days():

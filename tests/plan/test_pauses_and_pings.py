@@ -7,8 +7,8 @@ from ansible_collections.ops.cronlock.plugins.module_utils._crontab.entry import
     new_pause,
 )
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.table import Table
+from ansible_collections.ops.cronlock.plugins.module_utils._model.pauses import describe_pauses
 from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Refusal
-from ansible_collections.ops.cronlock.plugins.module_utils._model.status import describe_pauses
 from ansible_collections.ops.cronlock.plugins.module_utils._plan.apply.values import read_ping
 from hypothesis import given
 from hypothesis import strategies as st

@@ -76,7 +76,10 @@ class RuntimeModule(AnsibleModule):
         return dict(json.loads(answer.splitlines()[-1]))
 
     def _end_with(self, result: dict[str, Any]) -> NoReturn:
-        warnings = result.pop("warnings", [])
+        # A playbook of ours gathers them from all hosts, and prints each once.
+        warnings = [] if self.params["runtime"].get("is_summed_up") else result.pop("warnings", [])
+        if "warnings" in result:
+            result["notes"] = result.pop("warnings")
         for warning in warnings[:_MOST_WARNINGS]:
             self.warn(warning)
         if len(warnings) > _MOST_WARNINGS:

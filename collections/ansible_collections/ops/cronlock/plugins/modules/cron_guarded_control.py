@@ -3,11 +3,11 @@
 
 DOCUMENTATION = r"""
 module: cron_guarded_control
-short_description: Pause, resume, run or stop guarded jobs on a host
+short_description: Pause, resume, run, backfill or stop guarded jobs on a host
 version_added: 1.0.0
 description:
   - Acts on managed and adopted jobs. On a host that has no such job it does nothing.
-  - The playbooks C(ops.cronlock.pause), C(resume), C(run_now) and C(stop) do this across a fleet.
+  - The playbooks C(ops.cronlock.pause), C(resume), C(run_now), C(backfill) and C(stop) do this across a fleet.
 author: The ops.cronlock maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - ops.cronlock._common
@@ -44,14 +44,25 @@ options:
   action:
     description:
       - V(pause) comments the entry out, in a way that M(ops.cronlock.cron_guarded) preserves. A run that is going
-        goes on. V(resume) undoes that.
-      - V(run) runs the entry as cron would, under its guard, and waits. It fails if the job fails, is already running,
-        or has a tick that waits to be caught up.
+        goes on, but no further attempt starts, nor a run that waits for its group. V(resume) undoes that.
+      - V(run) runs the entry as cron would, under its guard, and waits. It fails if the job fails or is running.
+        Without O(tick) or O(missed), it also fails if a tick waits to be caught up, or if the command uses
+        E(CRONLOCK_TICK) with no default.
+      - V(backfill) runs each C(missed), C(paused) or C(blocked) tick from O(since) on, oldest first, one at a time. It
+        stops at the first failure, and can be repeated. In check mode, RV(ticks) lists them.
       - V(stop) ends the run on this host with all that it started, by TERM and then KILL, and waits until its lock is
-        free. No further attempt follows. It fails if a host that has fallen silent holds the lock.
+        free. No further attempt follows. It finds a job that has been removed too.
     type: str
     required: true
-    choices: [pause, resume, run, stop]
+    choices: [pause, resume, run, backfill, stop]
+  scope:
+    description:
+      - With V(fleet), a fleet job is paused or resumed in Redis, for every host that has it or will have it.
+      - If Redis does not answer, the task fails, and the job is paused on this host all the same.
+      - The default is V(host).
+    type: str
+    choices: [host, fleet]
+    version_added: 2.0.0
   reason:
     description:
       - Why the jobs are paused, in up to 200 characters. It stands in the crontab, and is shown with the pause's age.
@@ -62,7 +73,7 @@ options:
   wait:
     description:
       - With O(action=pause), wait up to this long, such as V(90) or V(10m), until the jobs' runs have ended. A run that
-        cron is just starting counts, and so does one that waits for its group or its next attempt.
+        cron is just starting counts.
       - If the time runs out, or Redis cannot tell by then, the task fails and the jobs stay paused.
       - For fleet jobs, pause on every host in one task, and wait in a second, as C(ops.cronlock.pause) does.
       - Check mode does not wait.
@@ -75,6 +86,38 @@ options:
     type: bool
     default: false
     version_added: 1.1.0
+  tick:
+    description:
+      - With O(action=run), run this past tick, as that tick. Only the latest tick pings the monitor.
+      - Give C(2027-01-14 02:30) in the job's zone, a date that has one tick, or seconds since 1970.
+    type: raw
+    version_added: 2.0.0
+  again:
+    description: Run O(tick) even if it has started, may have, is C(superseded), or the job that it follows has not run.
+    type: bool
+    default: false
+    version_added: 2.0.0
+  since:
+    description: Where a backfill begins, written as O(tick) is.
+    type: raw
+    version_added: 2.0.0
+  until:
+    description: Where it ends. A date stands for all of that day. The default is now.
+    type: raw
+    version_added: 2.0.0
+  failed:
+    description: Let a backfill also run the ticks that started and did not succeed.
+    type: bool
+    default: false
+    version_added: 2.0.0
+  force:
+    description:
+      - With O(action=stop), also end another host's hold on a fleet job, within 10 s. Without it, the task fails if
+        that host has fallen silent.
+      - A host that is alive, but cut off from Redis, does not hear of it and runs on. So make sure that it is gone.
+    type: bool
+    default: false
+    version_added: 2.0.0
 """
 
 EXAMPLES = r"""
@@ -101,6 +144,21 @@ EXAMPLES = r"""
     name: billing
     action: run
     missed: true
+
+- name: Bill a day again that failed
+  ops.cronlock.cron_guarded_control:
+    name: billing
+    action: run
+    tick: 2027-01-14
+    again: true
+  run_once: true
+
+- name: Bill each day that was missed since then
+  ops.cronlock.cron_guarded_control:
+    name: billing
+    action: backfill
+    since: 2027-01-14
+  run_once: true
 """
 
 RETURN = r"""
@@ -135,6 +193,39 @@ stopped:
   returned: if O(action=stop) found the job
   type: list
   elements: int
+freed_from:
+  description: The host whose hold on the lock was ended.
+  returned: if O(force) ended one
+  type: str
+  version_added: 2.0.0
+running_on:
+  description: Another host, on which the job is still running.
+  returned: if O(action=stop) found one
+  type: str
+  version_added: 2.0.0
+tick:
+  description: The tick that needs O(again), in seconds since 1970.
+  returned: if O(action=run) was refused for it
+  type: int
+  version_added: 2.0.0
+ticks:
+  description: Those that were run, as M(ops.cronlock.cron_guarded_info) describes them, each with its C(local_time).
+  returned: if O(action=run) or O(action=backfill) found the job
+  type: list
+  elements: dict
+  version_added: 2.0.0
+catching_up:
+  description: The C(name) and C(tick) of each job that will now run a tick late.
+  returned: if O(action=resume)
+  type: list
+  elements: dict
+  version_added: 2.0.0
+fleet:
+  description: The names of the jobs for which Redis took the pause or the resume.
+  returned: if O(scope=fleet)
+  type: list
+  elements: str
+  version_added: 2.0.0
 """
 
 from ansible_collections.ops.cronlock.plugins.module_utils._python import require_python
@@ -151,10 +242,12 @@ def main() -> None:
             "job_set": {"type": "str"},
             "all": {"type": "bool", "default": False},
             "user": {"type": "str"},
-            "action": {"type": "str", "required": True, "choices": ["pause", "resume", "run", "stop"]},
+            "action": {"type": "str", "required": True, "choices": ["pause", "resume", "run", "backfill", "stop"]},
+            "scope": {"type": "str", "choices": ["host", "fleet"]},
             "reason": {"type": "str"},
             "wait": {"type": "raw"},
-            "missed": {"type": "bool", "default": False},
+            **{name: {"type": "raw"} for name in ("tick", "since", "until")},
+            **{name: {"type": "bool", "default": False} for name in ("missed", "again", "failed", "force")},
             "cron_files": {"type": "list", "elements": "path", "default": []},
         },
     )

@@ -20,8 +20,9 @@ attributes:
     description: Can predict changes without making them.
     support: full
   diff_mode:
-    description: It shows no diff, as the file may hold passwords.
-    support: none
+    description: Shows a change of Redis.
+    support: partial
+    details: The rest is not shown, as the file may hold passwords.
 options:
   path:
     description: The file.
@@ -51,6 +52,15 @@ options:
     description: Replace someone else's file, keeping it with the suffix C(.original).
     type: bool
     default: false
+  old_redis:
+    description:
+      - A change of the server, database or prefix is refused unless the host's fleet jobs are idle and paused for the
+        fleet, as a tick could run on both. This option allows it without that.
+      - V(gone) says that no host can use the old one any more. Ticks from before the move are then C(unknown).
+      - V(same_data) says that the new one is the old under another name, or its promoted replica.
+    type: str
+    choices: [gone, same_data]
+    version_added: 2.0.0
 """
 
 EXAMPLES = r"""
@@ -86,6 +96,7 @@ def main() -> None:
             "sentinel_auth": {"type": "str", "no_log": True},
             "readers": {"type": "list", "elements": "str", "default": []},
             "overwrite": {"type": "bool", "default": False},
+            "old_redis": {"type": "str", "choices": ["gone", "same_data"]},
         },
     )
     module.carry_out("install.configure")

@@ -99,6 +99,10 @@ options:
         description: As in M(ops.cronlock.cronlock_config).
         type: bool
         default: false
+      old_redis:
+        description: As in M(ops.cronlock.cronlock_config). Empty is as if it were not given.
+        type: str
+        choices: ["", gone, same_data]
   can_supply:
     description:
       - If the host lacks one of these, the module stops once it has installed the guards, and returns RV(lacks).
@@ -158,6 +162,7 @@ def main() -> None:
         "sentinel_auth": {"type": "str", "no_log": False},
         "readers": {"type": "list", "elements": "str", "default": []},
         "overwrite": {"type": "bool", "default": False},
+        "old_redis": {"type": "str", "choices": ["", "gone", "same_data"]},
     }
     module = RuntimeModule(
         argument_spec={

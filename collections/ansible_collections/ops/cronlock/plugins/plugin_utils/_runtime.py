@@ -19,6 +19,7 @@ class RuntimeAction(ActionBase):
     """Runs the module, and runs it again with the runtime if the host turns out to lack that."""
 
     _supports_async = True
+    other_module: str | None = None  # To run in place of the task's own. It returns its warnings as `notes`.
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
@@ -26,7 +27,7 @@ class RuntimeAction(ActionBase):
 
     def visit(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         sources = sources_in(RUNTIME_FOLDER)
-        runtime = {"fingerprint": fingerprint_of(sources)}
+        runtime = {"fingerprint": fingerprint_of(sources), "is_summed_up": self.other_module is not None}
         if not self._task.async_val:  # Nobody would be there to try again.
             result = self.run_module({**options, "runtime": runtime}, task_vars)
             if not result.get("lacks_runtime"):
@@ -35,7 +36,7 @@ class RuntimeAction(ActionBase):
 
     def run_module(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         is_async = self._task.async_val and not self._connection.has_native_async
-        return dict(self._execute_module(module_args=options, task_vars=task_vars, wrap_async=is_async))
+        return dict(self._execute_module(self.other_module, options, task_vars=task_vars, wrap_async=is_async))
 
 
 def archive_of(sources: dict[str, bytes]) -> str:

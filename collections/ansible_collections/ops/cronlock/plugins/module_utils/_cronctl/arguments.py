@@ -17,14 +17,16 @@ _DESCRIPTION = "See and control this host's guarded cron jobs. Root sees every j
 _EXIT_CODES = """\
 exit codes:
   0 done, 1 failed, 2 wrong usage, 4 no such job; `run` passes on the job's"""
+_TIME = "in the job's zone, as 2027-01-14 or '2027-01-14 02:30'"
 _COMMANDS = {
     "list": ("one line a job: its state, last run and next run (the default)", ["", "list --user app --json"]),
     "show": ("a job's settings, holder and history", ["show backup"]),
     "ticks": ("what became of each time that a job was due", ["ticks backup", "ticks backup --since 2027-01-14"]),
-    "output": ("what a job last printed", ["output backup --failed"]),
-    "run": ("run a job now, under its lock", ["run backup", "run backup --missed"]),
-    "stop": ("end a job's run on this host", ["stop backup"]),
-    "pause": ("start no more runs", ["pause backup mailer", "pause --all --reason deploy --wait 10m"]),
+    "output": ("what a job last printed, or has printed so far", ["output backup --failed"]),
+    "run": ("run a job now, under its lock", ["run backup", "run billing --tick 2027-01-14 --again"]),
+    "backfill": ("run the ticks that a job missed, oldest first", ["backfill billing --since 2027-01-14 --dry-run"]),
+    "stop": ("end a job's run on this host", ["stop backup", "stop billing --force"]),
+    "pause": ("start no more runs", ["pause billing --fleet", "pause --all --reason deploy --wait 10m"]),
     "resume": ("lift pauses", ["resume backup", "resume --all --reason deploy"]),
     "verify": ("look for problems in every crontab, and exit 1 on an error", ["verify"]),
 }
@@ -55,6 +57,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         parser.error(f"--json is for list, show, ticks and verify, not {options.command}")
     if options.user and options.command == "verify":
         parser.error("verify takes no --user, as one user's line can harm another's")
+    if options.command == "run" and options.again and options.tick is None:
+        parser.error("--again needs to know which tick: add --tick")
     if options.command in ("pause", "resume"):
         ways_to_choose = [bool(options.names), options.job_set is not None, options.all]
         if ways_to_choose.count(True) != 1:
@@ -105,19 +109,28 @@ def _shared_flags() -> _Parser:
 
 
 def _add_own_arguments(name: str, command: argparse.ArgumentParser) -> None:
-    if name in ("show", "ticks", "output", "run", "stop"):
+    if name in ("show", "ticks", "output", "run", "backfill", "stop"):
         command.add_argument("name", metavar="NAME", type=str.strip)
-    if name == "ticks":
-        command.add_argument("--since", metavar="TIME", help="in the job's zone, as 2027-01-14 or '2027-01-14 02:30'")
+    if name in ("ticks", "backfill"):
+        command.add_argument("--since", metavar="TIME", required=name == "backfill", help=_TIME)
         command.add_argument("--until", metavar="TIME", help="a date stands for all of that day")
+    if name == "backfill":
+        command.add_argument("--failed", action="store_true", help="also those that started and did not succeed")
+        command.add_argument("--dry-run", action="store_true", help="list them, and run nothing")
+    if name == "stop":
+        command.add_argument("--force", action="store_true", help="also end another host's hold on the lock")
     if name == "output":
         command.add_argument("--failed", action="store_true", help="of its last failure, however long ago")
     if name == "run":
-        command.add_argument("--missed", action="store_true", help="run its latest missed tick, as that tick")
+        which = command.add_mutually_exclusive_group()
+        which.add_argument("--tick", metavar="TIME", help=f"run that past tick, as that tick: {_TIME}")
+        which.add_argument("--missed", action="store_true", help="as --tick, with the latest that was missed")
+        command.add_argument("--again", action="store_true", help="with --tick: even if that has started, or may have")
     if name in ("pause", "resume"):
         command.add_argument("names", metavar="NAME", nargs="*", type=str.strip)
         command.add_argument("--set", dest="job_set", metavar="SET", type=str.strip, help="every job of that job_set")
         command.add_argument("--all", action="store_true", help="every job")
+        command.add_argument("--fleet", action="store_true", help="for fleet jobs: on every host, new ones too")
     if name == "pause":
         command.add_argument("--reason", metavar="TEXT", help="why; it is shown with the pause")
         command.add_argument("--wait", metavar="DURATION", type=_duration, help="wait so long for their runs to end")

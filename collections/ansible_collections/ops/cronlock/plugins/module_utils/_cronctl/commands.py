@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 from .._crontab.table import Row, cron_file_place
-from .._host.control import launch_by_hand
+from .._host.control import Streams
 from .._host.cron.tables import Crontabs
 from .._host.inspect.probe import STATE_DEPTH
 from .._model import history
@@ -16,11 +17,12 @@ from .._model.status import tick_to_dict
 from .._model.text import duration
 from .._operations.inspect import survey_of, with_outputs
 from .._operations.pause import JobChoice, PauseResult, pause, resume, wait_for_runs, why_wait_failed
-from .._operations.run import prepare_run, stop
+from .._operations.run import Outcome, Runner
+from .._operations.stop import stop, stop_removed
 from .._operations.verify import verdict
 from .._plan.ticks import ticks_between
 from . import views
-from .jobs import HostJobs
+from .jobs import HostJobs, NoSuchJob
 from .screen import Screen, Style
 from .views import show_output
 
@@ -41,6 +43,7 @@ class Commands:
             "ticks": self._ticks,
             "output": self._output,
             "run": self._run,
+            "backfill": self._backfill,
             "stop": self._stop,
             "pause": self._pause,
             "resume": self._resume,
@@ -91,18 +94,56 @@ class Commands:
         return DONE
 
     def _run(self) -> int:
+        runner = self._runner(is_dry=False)
+        if self._options.tick is not None:
+            return self._ended(runner.run_tick(self._options.tick, self._options.again))
+        return self._ended(runner.run_missed() if self._options.missed else runner.run_without_tick())
+
+    def _backfill(self) -> int:
+        options = self._options
+        runner = self._runner(options.dry_run)
+        outcome = runner.backfill(options.since, options.until, options.failed)
+        if outcome.ticks:
+            # What the job printed has the other stream.
+            screen = self._screen if options.dry_run else self._errors
+            views.show_ticks(screen, outcome.ticks, runner.facts.ledger.zone)
+        elif not outcome.failure:
+            self._errors.line(f"{options.name} has no tick left to run in that time.")
+        return self._ended(outcome)
+
+    def _runner(self, is_dry: bool) -> Runner:
         row = self._jobs.the_one_named(self._options.name)
         _require_entry(row)
-        run = prepare_run([row], self._jobs.tables, self._options.missed)
-        self._warn(*run.warnings)
-        return launch_by_hand(row, run.settings, self._screen.stream(), self._errors.stream())
+        streams = Streams(self._screen.stream(), self._errors.stream(), self._remark)
+        return Runner([row], self._jobs.tables, streams, is_dry)
+
+    def _remark(self, text: str) -> None:
+        with suppress(OSError):  # A backfill goes on when its terminal has gone.
+            self._errors.line(text, Style.BOLD)
+
+    def _ended(self, outcome: Outcome) -> int:
+        self._warn(*outcome.warnings)
+        if outcome.failure:
+            self._errors.line(f"cronctl: {outcome.failure}")
+        return outcome.exit_code
 
     def _stop(self) -> int:
-        row = self._jobs.the_one_named(self._options.name)
-        _require_entry(row)
-        stopped = stop([row], self._jobs.tables, check_mode=False)
+        name = self._options.name
+        try:
+            row = self._jobs.the_one_named(name)
+            _require_entry(row)
+            stopped = stop([row], self._jobs.tables, self._options.force)
+        except NoSuchJob:
+            stopped = stop_removed(name, self._jobs.user)
+            if not stopped.pids:
+                raise
         self._warn(*stopped.warnings)
-        self._screen.line(f"Stopped {row.name}." if stopped.pids else f"{row.name} is not running on this host.")
+        if stopped.freed_from:
+            self._screen.line(f"Freed {name} from {stopped.freed_from}.")
+        else:
+            self._screen.line(f"Stopped {name}." if stopped.pids else f"{name} is not running on this host.")
+        if stopped.running_on:
+            self._errors.line(f"It runs on {stopped.running_on}: stop it there, or add --force.")
         return DONE
 
     def _pause(self) -> int:
@@ -110,8 +151,8 @@ class Commands:
         views.show_paused(self._screen, outcome)
         self._remark_on(outcome)
         seconds = self._options.wait
-        if seconds is None or outcome.out_of_reach:
-            return FAILED if outcome.out_of_reach else DONE
+        if seconds is None or outcome.failures:
+            return FAILED if outcome.failures else DONE
         self._errors.line(f"Waiting up to {duration(seconds)} for their runs to end.")
         unfinished = wait_for_runs(outcome.rows, outcome.tables, seconds)
         if unfinished:
@@ -124,7 +165,7 @@ class Commands:
         outcome = resume(self._choice(), self._options.reason, self._options.cron_files)
         views.show_resumed(self._screen, outcome)
         self._remark_on(outcome)
-        return FAILED if outcome.out_of_reach else DONE
+        return FAILED if outcome.failures else DONE
 
     def _verify(self) -> int:
         result = verdict(Crontabs(), [cron_file_place(name) for name in self._options.cron_files])
@@ -148,13 +189,13 @@ class Commands:
                 _require_entry(row)
         if options.job_set is not None:
             self._jobs.require_set(options.job_set)
-        return JobChoice(options.names, options.job_set, options.all, self._jobs.user)
+        return JobChoice(options.names, options.job_set, options.all, self._jobs.user, options.fleet)
 
     def _remark_on(self, outcome: PauseResult) -> None:
         if not outcome.rows:
             self._errors.line(f"{self._jobs.user or 'This host'} has no managed or adopted jobs.")
         self._warn(*outcome.warnings)
-        for problem in outcome.out_of_reach:
+        for problem in outcome.failures:
             self._errors.line(f"cronctl: {problem.at_prompt}")
 
     def _warn(self, *warnings: str | Problem) -> None:

@@ -12,10 +12,11 @@ from .._model.job import MAIL, Job
 from .._model.ledger import Tick
 from .._model.moments import in_zone
 from .._model.options import YAML_OPTIONS
+from .._model.pauses import describe_pauses
 from .._model.problems import ERROR, Refusal, shown
 from .._model.secrets import redacted
-from .._model.status import JobStatus, State, describe_pauses
-from .._model.text import LATEST_TIME, duration
+from .._model.status import JobStatus, State
+from .._model.text import LATEST_TIME, duration, utc
 from .._operations.pause import PauseResult
 from .._operations.verify import Verification
 from .._store import zones
@@ -100,7 +101,9 @@ def show_resumed(screen: Screen, outcome: PauseResult) -> None:
     for row, pauses in outcome.pauses.items():
         if pauses:
             state = Cell("still paused", Style.YELLOW)
-        elif row.pauses:
+        elif row in outcome.catching_up:
+            state = Cell(f"resumed, and will catch up its tick of {utc(outcome.catching_up[row])}", Style.GREEN)
+        elif row.pauses or outcome.fleet.changed.get(row):
             state = Cell("resumed", Style.GREEN)
         else:
             state = Cell("was not paused")
@@ -186,14 +189,19 @@ def show_output(job: JobStatus, only_failure: bool, screen: Screen, remarks: Scr
     latest = history.latest(list(job.runs), _FAILURES if only_failure else history.STARTED_THE_JOB)
     if kept is None:
         raise Refusal(_why_none_is_kept(job, latest, noun))
-    remarks.line(f"{name_of(job)}: {_described(kept)}", Style.BOLD)
+    is_going = kept.outcome == history.RUNNING
+    so_far = f"running on {kept.host} for {duration(time.time() - kept.started)}, and has printed this so far"
+    remarks.line(f"{name_of(job)}: {so_far if is_going else _described(kept)}", Style.BOLD)
     if kept.is_output_cut:
         remarks.line("(Only the end is kept.)")
     if kept.output:
         screen.text(kept.output if kept.output.endswith("\n") else f"{kept.output}\n")
     else:
         remarks.line("(It printed nothing.)")
-    if latest and _is_later(latest, kept):
+    holders_host = job.holder.host if job.holder and not only_failure else None
+    if holders_host and holders_host != os.uname().nodename:
+        remarks.line(f"It is running on {holders_host}: run this command there", Style.YELLOW)
+    elif latest and _is_later(latest, kept):
         advice = _where_to_look(latest) or "its output was not kept"
         remarks.line(f"That is not its last {noun}, which {_described(latest)}: {advice}", Style.YELLOW)
     elif job.redis_error:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .._model.job import GUARDS, SOLO, Job
 from .._model.options import DASHES, flags_of, job_of, split_flags
+from .._model.pauses import Pause
 from .._model.problems import Refusal
-from .._model.status import Pause
 from .._model.text import parse_number, printable
 from . import shell
 

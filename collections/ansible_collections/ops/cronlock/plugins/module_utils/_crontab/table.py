@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from .._model.job import DEFAULT_ALERT_AFTER, Job, LockId
 from .._model.options import job_of
+from .._model.pauses import Pause
 from .._model.problems import Problem
-from .._model.status import Pause
 from .calls import Call, find_calls
 from .dialect import BUSYBOX, CRONIE, Dialect
 from .entry import PAUSES, Delay, parse, parse_pauses, render_pauses, split_delay_of_guard

@@ -48,6 +48,7 @@ class NotDue(Record):
     """There is nothing for this launch to do. That is not recorded, and only a person is told why."""
 
     reason: str
+    is_alarming: bool = False  # Then cron's mail and the monitor are told too.
 
 
 class Standing(Record):
@@ -63,6 +64,7 @@ class Standing(Record):
 class Lock:
     needs_guard: bool  # Else the watchdog can keep it for what a job leaves running, after the guard has returned.
     standing = Standing()
+    is_paused = False  # For its whole fleet, since it was acquired.
 
     def acquire(self, due: Due) -> Granted | Denied | NotDue:
         """Takes the lock and claims the tick as one step. Raises GuardError if it cannot tell what became of them."""

@@ -86,6 +86,7 @@ class Due(Record):
     timeline: Timeline = timeline_of(())
     period: str = ""  # The tick's mark, if the job has one run for each period.
     is_again: bool = False  # A person wants it run, whatever became of it.
+    seen_start: float = 0  # Unless it has started since this run, which they saw as its last.
     is_past: bool = False  # A later tick has come.
     is_late: bool = False  # Then it may start only with proof that the tick has not run.
     latest_start: float = NEVER
@@ -171,10 +172,11 @@ def why_nothing_is_due(job: Job, timing: Timing | None) -> str:
 def asked_of(variables: Mapping[str, str]) -> Due:
     """`variables` are those of this one launch. In a config file, they would apply to every launch."""
     now, missed = (variables.get(name, "").strip() for name in PER_LAUNCH)
-    is_again = missed.endswith(AGAIN)
-    tick = parse_time(missed[: -len(AGAIN)] if is_again else missed)
+    tick_text, again, seen_start = missed.partition(AGAIN)
+    tick = parse_time(tick_text)
     if tick and tick > 1:  # 1 is a way to say yes.
-        return Due(caller=FOR_MISSED_TICK, tick=int(tick), is_again=is_again)
+        asked = Due(caller=FOR_MISSED_TICK, tick=int(tick), is_again=bool(again))
+        return asked.replace(seen_start=parse_time(seen_start.lstrip("=")) or 0)
     is_by_hand, is_for_missed_tick = map(_is_on, PER_LAUNCH, (now, missed))
     if is_for_missed_tick:
         return Due(caller=FOR_MISSED_TICK)

@@ -6,25 +6,28 @@ from .._model.journal import IN_BACKGROUND, RUNNING, WAITING_FOR_GROUP
 from .._model.record import TYPE_CHECKING
 from .._store.system import NEVER, clock
 from .context import Denied, Granted
-from .due import Due
-from .process.command import GROUP, SIGNALLED, Command
+from .due import CRON, Due
+from .process.command import GROUP, HALTED, SIGNALLED, STOPPED, Command, Ending
 from .process.supervisor import Supervisor
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from .context import Context, Lock
-    from .process.command import Ending
 
 
 LOOK_EVERY = 0.5
+CRON_MAY_LAG = 5  # So long after a pause, it may still launch a line that it had read before.
 
 
 class Keeper:
-    def __init__(self, guard: str, own_lock: Lock, orphaned: Callable[[Ending], object]) -> None:
-        self.locks = [own_lock]
-        self._guard = guard
+    def __init__(self, context: Context, orphaned: Callable[[Ending], object]) -> None:
+        self.locks = [context.lock]
+        self._context = context
         self._orphaned = orphaned
+        self._earlier_halt = self._halted_at() if context.job.retries or context.job.lock_group else 0
+        if context.due.caller == CRON and 0 <= context.reporters.started - self._earlier_halt < CRON_MAY_LAG:
+            self._earlier_halt = 0
 
     @property
     def has_lost_a_lock(self) -> bool:
@@ -51,14 +54,33 @@ class Keeper:
         supervisor = self._start(self._sleep())
         has_ended = False
         try:
-            while not has_ended and clock() < until and not is_ready():
+            while not has_ended and clock() < until and not self._is_halted() and not is_ready():
                 has_ended = self._keep(supervisor, min(until, clock() + LOOK_EVERY))
         finally:
             supervisor.kill_command()
             ending = supervisor.wait()
         if ending.reason:
             return ending
-        return ending.replace(reason=SIGNALLED) if has_ended or ending.was_interrupted else None
+        if has_ended or ending.was_interrupted:
+            return ending.replace(reason=SIGNALLED)
+        return self._last_look()
+
+    def _last_look(self) -> Ending | None:
+        """Ask once more, so that nothing starts after a pause has returned."""
+        lock = self._context.lock
+        if lock.standing.renew_at != NEVER:
+            lock.renew()
+        not_run = self._context.setup.exit_codes.not_run
+        if lock.standing.is_revoked:
+            return Ending(exit_code=not_run, reason=STOPPED)
+        return Ending(exit_code=not_run, reason=HALTED) if self._is_halted() else None
+
+    def _is_halted(self) -> bool:
+        return self._context.lock.is_paused or self._halted_at() not in (0, self._earlier_halt)
+
+    def _halted_at(self) -> float:
+        journal = self._context.reporters.history.journal()
+        return journal.halted_at if journal else 0
 
     def _start(self, command: Command) -> Supervisor:
         return Supervisor(command, self._orphaned, *self._deadlines())
@@ -81,7 +103,7 @@ class Keeper:
 
     def _sleep(self) -> Command:
         return Command(
-            guard=self._guard,
+            guard=self._context.job.guard,
             argv=["sleep", "2147483647"],
             environment={},
             directory="",

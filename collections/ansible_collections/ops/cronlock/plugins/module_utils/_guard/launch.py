@@ -14,7 +14,18 @@ from .._store.system import NEVER, clock, on_terminal, pause, say
 from .context import Denied, Granted, NotDue
 from .due import CRON
 from .keeper import Keeper, Turn
-from .process.command import DESCENDANTS, GROUP, LEADER, NOT_EXECUTABLE, SIGNALLED, STOPPED, TIMED_OUT, Command, Ending
+from .process.command import (
+    DESCENDANTS,
+    GROUP,
+    HALTED,
+    LEADER,
+    NOT_EXECUTABLE,
+    SIGNALLED,
+    STOPPED,
+    TIMED_OUT,
+    Command,
+    Ending,
+)
 
 if TYPE_CHECKING:
     from .context import Context
@@ -26,6 +37,7 @@ SHORTEST_RUN = 1.0  # With less time than this, a job would be started only to b
 _NOT_PASSED_ON = (b"CRONLOCK_NOW", b"CRONLOCK_MISSED")
 
 UNCOUNTED_ALERT_AGE = 3600
+_CAUSES = {STOPPED: history.OPERATOR, HALTED: history.HALT}
 
 
 class Launch:
@@ -34,7 +46,7 @@ class Launch:
         self._job = context.job
         self._lock = context.lock
         self._reporters = context.reporters
-        self._keeper = Keeper(self._job.guard, self._lock, self._finish_without_guard)
+        self._keeper = Keeper(context, self._finish_without_guard)
         self._attempts = 0
         self._may_run_again = False
         self._streams: Streams | None = None
@@ -97,6 +109,9 @@ class Launch:
             attempt += 1
             self._lock.announce(WAITING_TO_RETRY, attempt)
             stopped = self._keeper.wait(retry_at)
+            if stopped and stopped.reason == HALTED:
+                say(f"{self._job.label} is not tried again: {stopped.explanation}")
+                return ending
             if stopped:
                 return stopped.replace(exit_code=self._exit_code_of(ending))
             if not self._may_try_again(ending, clock()):  # The host may have been frozen meanwhile.
@@ -173,7 +188,7 @@ class Launch:
         if not self._attempts:
             note = f"it was stopped before it had started: {ending.explanation}"
             say(f"{self._job.label} did not run: {note}")
-            return self._finish_unstarted(exit_code, note, history.OPERATOR if ending.reason == STOPPED else "")
+            return self._finish_unstarted(exit_code, note, _CAUSES.get(ending.reason or "", ""))
         run = self._release_and_report(history.LOCK_LOST if self._is_cut_short(ending) else ending.outcome, exit_code)
         if ending.reason:
             say(f"{self._job.label} was stopped after {duration(run.ended - run.started)}: {ending.explanation}")
@@ -215,7 +230,10 @@ class Launch:
 
     def _stand_back(self, answer: NotDue) -> int:
         is_by_cron = self._context.due.caller == CRON
-        if not is_by_cron or on_terminal():
+        if answer.is_alarming:
+            self._reporters.warn(f"did not run: {answer.reason}")
+            self._reporters.alarm(f"did not run: {answer.reason}")
+        elif not is_by_cron or on_terminal():
             say(f"{self._job.label} did not run: {answer.reason}")
         return 0 if is_by_cron else self._context.setup.exit_codes.not_run
 

@@ -6,20 +6,22 @@ can go on writing when those are frozen or gone. It lives until the last writer 
 
 from __future__ import annotations
 
+import _thread
 import fcntl
 import marshal
 import os
 import select
 import stat
 import termios
+import time
 
 from .._model import history
 from .._model.history import Tail
 from .._model.job import QUIET
 from .._model.record import TYPE_CHECKING
 from .._store.processes import RELAY_NAME
-from .._store.record_files import OutputFiles
-from .._store.system import NEVER, clock, readable, socket
+from .._store.record_files import Kept, OutputFiles
+from .._store.system import NEVER, clock, pause, readable, socket
 from .process.helper import LARGEST_MESSAGE, close_stream, start_helper
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ LARGEST_PIPE = 1 << 20  # A job may enlarge its pipe. To ask for this much at ev
 F_GETPIPE_SZ = 1032  # Python names it from 3.10 on.
 TIME_TO_PASS_ON = 1.0  # At the end of a run. What a slow reader has not taken by then, it gets later.
 TIME_TO_ANSWER = 5.0
+SAVE_EVERY = 1.0
 # What the guard says when the run has ended.
 SUCCEEDED = b"succeeded"
 FAILED = b"failed"
@@ -45,10 +48,11 @@ class OutputKeeper:
         self._warn = warn
         self._capture: Capture | None = None
 
-    def begin(self, is_watched: bool) -> tuple[int, int] | None:
+    def begin(self, run: history.Run, is_watched: bool) -> tuple[int, int] | None:
         """Where every attempt is to write."""
         try:
-            self._capture = Capture(self._job.label, is_quiet=self._job.output == QUIET and not is_watched)
+            is_quiet = self._job.output == QUIET and not is_watched
+            self._capture = Capture(self._job.label, is_quiet, Saver(self._files, run))
         except OSError as error:
             self._warn(f"runs without its output being kept: {error}")
             return None
@@ -71,14 +75,14 @@ class OutputKeeper:
 class Capture:
     """The guard's side. Raises OSError if the relay cannot be started."""
 
-    def __init__(self, label: str, is_quiet: bool) -> None:
+    def __init__(self, label: str, is_quiet: bool, saver: Saver) -> None:
         # With one pipe for both, what the job writes to them stays in order.
         destinations = [1] if os.path.sameopenfile(1, 2) else [1, 2]
         pipes = [os.pipe() for destination in destinations]
         streams = [Stream(pipe[0], destination, is_quiet) for pipe, destination in zip(pipes, destinations)]
         sources = [stream.source for stream in streams]
         self._channel = start_helper(
-            RELAY_NAME, lambda channel: Relay(label, streams, channel).run(), [*sources, *destinations]
+            RELAY_NAME, lambda channel: Relay(label, streams, channel).run(saver), [*sources, *destinations]
         )
         for source in sources:
             os.close(source)
@@ -157,6 +161,43 @@ class Stream:
         close_stream(self.destination)
 
 
+class Saver:
+    """Stores what a run has printed so far. It has a thread of the relay's, so that a slow disk holds up no job."""
+
+    def __init__(self, files: OutputFiles | None, run: history.Run) -> None:
+        self._files = files
+        self._run = run
+        self._writing = _thread.allocate_lock()
+
+    def start(self, tail_now: Callable[[], Tail]) -> None:
+        try:
+            if self._files:
+                _thread.start_new_thread(self._keep_saving, (self._files, tail_now))
+        except RuntimeError:
+            return  # The user may have no more threads. The output is still kept at the end.
+
+    def stop(self) -> None:
+        """The guard makes the last write."""
+        self._writing.acquire(timeout=TIME_TO_PASS_ON)
+
+    def _keep_saving(self, files: OutputFiles, tail_now: Callable[[], Tail]) -> None:
+        pause(SAVE_EVERY)
+        try:
+            with self._writing:
+                serial, fd = files.begin(self._run)
+            saved = None
+            while True:
+                if tail_now() != saved:
+                    saved = tail_now()
+                    so_far = Kept(run=self._run.replace(ended=time.time()), serial=serial, tail=saved)
+                    with self._writing:
+                        os.pwrite(fd, so_far.as_bytes(), 0)
+                    os.fsync(fd)
+                pause(SAVE_EVERY)
+        except OSError:
+            return  # The last write reports it.
+
+
 class Relay:
     def __init__(self, label: str, streams: list[Stream], channel: socket.socket) -> None:
         self._label = label
@@ -164,11 +205,12 @@ class Relay:
         self._channel = channel
         self._tail = Tail()
 
-    def run(self) -> None:
+    def run(self, saver: Saver) -> None:
+        saver.start(lambda: self._tail)
         has_run_ended = False
         while not has_run_ended:
             has_run_ended = self._channel.fileno() in self._move_output([self._channel.fileno()])
-        self._answer()
+        self._answer(saver)
         while any(stream.has_writers or stream.unsent for stream in self._streams):
             self._move_output([])
 
@@ -196,12 +238,13 @@ class Relay:
                 stream.write()
         return ready
 
-    def _answer(self) -> None:
+    def _answer(self, saver: Saver) -> None:
         # If the guard and its watchdog were killed, this reads nothing, and that is no success.
         has_succeeded = self._channel.recv(LARGEST_MESSAGE) == SUCCEEDED
         for stream in self._streams:
             self._tail = self._tail.extended(stream.read(LARGEST_PIPE))
             stream.settle(has_succeeded, self._label)
+        saver.stop()
         until = clock() + TIME_TO_PASS_ON
         while clock() < until and any(stream.unsent for stream in self._streams):
             self._write_when_ready([], until)

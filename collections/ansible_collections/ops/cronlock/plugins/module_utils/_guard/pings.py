@@ -41,7 +41,7 @@ class Pinger:
 
     def end(self, run: history.Run, tail: Tail | None) -> None:
         may_have_run_elsewhere = run.cause == history.DOUBT and self._job.guard == CRONLOCK
-        if run.outcome in _ORDINARY_SKIPS or may_have_run_elsewhere:
+        if run.outcome in _ORDINARY_SKIPS or may_have_run_elsewhere or run.cause == history.HALT:
             return
         tail = tail or Tail()
         has_succeeded = run.outcome == history.RAN

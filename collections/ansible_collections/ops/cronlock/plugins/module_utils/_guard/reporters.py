@@ -67,6 +67,16 @@ class History:
     def journal(self) -> Journal | None:
         return self._files.journal.read() if self._files else None
 
+    def pause_log(self) -> str:
+        return self._files.pauses.read() if self._files else ""
+
+    def remember_pauses(self, log: str) -> None:
+        try:
+            if self._files:
+                self._files.remember_pauses(log)
+        except OSError:
+            return  # Redis has it.
+
     def read(self, depth: int = history.SHOWN) -> tuple[history.Run, ...]:
         return self._log(self.journal(), depth).runs
 
@@ -82,7 +92,9 @@ class History:
     def evidence(self, due: Due, journal: Journal) -> Evidence:
         from .._model.evidence import on_host  # A plain job does without it.
 
-        return on_host(self._job, due.timeline, journal, self._log(journal, due.depth))
+        return on_host(self._job, due.timeline, journal, self._log(journal, due.depth)).replace(
+            pause_log=self.pause_log()
+        )
 
     def _log(self, journal: Journal | None, depth: int) -> history.Log:
         return self._files.log(journal, depth) if self._files else history.Log()
@@ -122,7 +134,7 @@ class Reporters:
         """The job is about to start. Returns its standard output and error, if those are not to be the guard's."""
         if self._pinger:
             self._pinger.start()
-        return self._output.begin(is_watched) if self._output else None
+        return self._output.begin(self.run_until_now(history.RUNNING, 0), is_watched) if self._output else None
 
     def alarm(self, text: str) -> None:
         """For a launch whose outcome is ordinary, and which has found something that is not."""

@@ -10,6 +10,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 from .._crontab.entry import guard_at
 from .._crontab.table import Row
@@ -27,27 +28,37 @@ LONGEST_WAIT = 45
 LOOK_EVERY = 0.05
 
 
+class Streams(NamedTuple):
+    """Where a run by hand goes. Each run's output and errors end with an empty chunk."""
+
+    output: Callable[[bytes], None]
+    errors: Callable[[bytes], None]
+    remark: Callable[[str], None]
+
+
 def launch_by_hand(
-    row: Row, settings: Mapping[str, str], output: Callable[[bytes], None], errors: Callable[[bytes], None]
+    row: Row, settings: Mapping[str, str], streams: Streams, lets_it_finish: Callable[[], bool] = lambda: False
 ) -> int:
-    """Return its exit code. Each stream ends with an empty chunk. Ctrl-C stops the job, and a hang-up does not."""
+    """Return its exit code. Ctrl-C stops the job, unless `lets_it_finish` says otherwise, and a hang-up does not."""
     process = _start(row, settings)
 
     def stop_job(number: int, frame: object) -> None:
         if process.poll() is not None:
             raise KeyboardInterrupt  # Only what it left in the background is still printing.
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGTERM)
+        if not lets_it_finish():
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
 
-    signal.signal(signal.SIGINT, stop_job)
-    signal.signal(signal.SIGTERM, stop_job)
+    handlers = {number: signal.signal(number, stop_job) for number in (signal.SIGINT, signal.SIGTERM)}
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     with selectors.DefaultSelector() as pipes:
-        for pipe, receive in ((process.stdout, output), (process.stderr, errors)):
+        for pipe, receive in ((process.stdout, streams.output), (process.stderr, streams.errors)):
             if pipe:
                 pipes.register(pipe, selectors.EVENT_READ, receive)
         _read_until_closed(pipes)
     status = process.wait()
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
     return 128 - status if status < 0 else status
 
 
@@ -86,6 +97,17 @@ def processes_of(row: Row) -> list[Process]:
     if state.holder.pid is None and not row.holder_name:
         raise Refusal(f"the run of job {row.name!r} began under the original solo, which hides its pid: end it by hand")
     return [process for process in state.processes if owner_of(process) == uid_of(row.user)]
+
+
+def processes_of_removed(name: str, user: str | None) -> list[Process]:
+    """Those of the guards that still run for a job of that name, which no table has."""
+    now = Activity()
+    guards = [
+        launch.process
+        for launch in now.launches
+        if launch.job.name == name and launch.job.is_entry and (user is None or launch.uid == uid_of(user))
+    ]
+    return [*_watchdogs_over(guards, now), *guards]
 
 
 def _processes_of_fleet_job(row: Row) -> list[Process]:

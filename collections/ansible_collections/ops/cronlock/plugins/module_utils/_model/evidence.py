@@ -114,6 +114,7 @@ def with_fleet(
         holder=holder,
         claimed=frozenset(status.ticks).difference(status.unused),
         rival_runs=tuple(rival_runs),
+        pause_log=own.pause_log + stored.pauses,
         doubts=((0, LATEST_TIME if status.whole_since is None else status.whole_since),),
         proof_since=status.proof_since,
         read_since=log.read_since,

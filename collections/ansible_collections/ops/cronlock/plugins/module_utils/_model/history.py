@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         "redis_down",
         "missed",
         "superseded",
+        "running",
     ]
 
 RAN: Final = "ran"
@@ -34,13 +35,16 @@ PORT_TAKEN: Final = "port_taken"
 REDIS_DOWN: Final = "redis_down"
 MISSED: Final = "missed"
 SUPERSEDED: Final = "superseded"
+RUNNING: Final = "running"  # Only kept output has it, until its run has ended.
 STARTED_THE_JOB: Final = (RAN, FAILED, TIMED_OUT, STOPPED, LOCK_LOST)
 COULD_NOT_START: Final = (PORT_TAKEN, REDIS_DOWN, MISSED)
-OUTCOMES: Final = (*STARTED_THE_JOB, *COULD_NOT_START, SKIPPED, RAN_ELSEWHERE, SUPERSEDED)
+OUTCOMES: Final = (*STARTED_THE_JOB, *COULD_NOT_START, SKIPPED, RAN_ELSEWHERE, SUPERSEDED, RUNNING)
 
 # What kept a job from starting, where that decides what becomes of its tick.
 OTHER_JOB: Final = "other_job"  # It had the lock, or the group's.
 OPERATOR: Final = "stop"  # Only a person starts the tick now.
+PAST_RUN: Final = "past_run"  # A run for an earlier tick had the lock. Whoever started that makes up for this one.
+HALT: Final = "halt"  # The job was paused, disabled or removed while the launch waited.
 DOUBT: Final = "doubt"  # The tick may have run.
 
 NO_TICK = 0  # Of a run by hand.

@@ -58,6 +58,7 @@ class StoredLedger(Record):
     names: str = ""  # A line for each that it has had.
     runs: str = ""
     spans: str = ""
+    pauses: str = ""
     closed: int = 0  # The missed ticks up to this one have been told of.
 
 

@@ -23,7 +23,8 @@ QUIET: Final = "quiet"
 DEFAULT_ALERT_AFTER = 5
 # With these, a person asks one launch for more than cron does.
 PER_LAUNCH = ("CRONLOCK_NOW", "CRONLOCK_MISSED")
-AGAIN = ",again"  # After the tick that CRONLOCK_MISSED names.
+# After the tick that CRONLOCK_MISSED names. With "=TIME", it runs again only if it has not started since then.
+AGAIN = ",again"
 
 
 class LockId(Record):

@@ -72,6 +72,7 @@ class Journal(Record):
 
     spans: tuple[Span, ...] = ()
     pauses: tuple[Interval, ...] = ()  # Those that are over. The crontab has the present one.
+    halted_at: float = 0  # While it is paused, disabled or gone: since when. A launch that waits then gives up.
     former_name: str = ""
     former_id: str = ""  # A run that began before `moved_at` leaves its record under this one.
     moved_at: float = 0
@@ -119,12 +120,13 @@ class Journal(Record):
         return _page(line_of(fields), [run.line() for run in self.unrecorded])
 
     def has_second_page_of(self, other: Journal) -> bool:
-        fields = ("spans", "pauses", "former_name", "moved_at")
+        fields = ("spans", "pauses", "halted_at", "former_name", "moved_at")
         return all(getattr(self, name) == getattr(other, name) for name in fields)
 
     def second_page(self) -> bytes:
         fields: dict[str, object] = {
             "pauses": _text_of(list(self.pauses[-MOST_PAUSES:])),
+            "halted_at": f"{self.halted_at:.3f}",
             "former_name": printable(self.former_name),
             "former_id": self.former_id,
             "moved_at": f"{self.moved_at:.3f}",
@@ -161,6 +163,7 @@ def parse(data: bytes) -> Journal | None:
         gap=next(iter(_intervals(fields.get("gap", ""))), (0, 0)),
         spans=parse_spans(spans.rstrip("\n")) or _spans_of_format_2(fields, since),
         pauses=_intervals(fields.get("pauses", "")),
+        halted_at=parse_time(fields.get("halted_at", "")) or 0,
         former_name=fields.get("former_name", ""),
         former_id=fields.get("former_id", ""),
         moved_at=parse_time(fields.get("moved_at", "")) or 0,

@@ -9,7 +9,7 @@ from .history import NO_TICK
 from .journal import WAITING_FOR_GROUP, WAITING_TO_RETRY
 from .record import TYPE_CHECKING, Record
 from .schedule import DAY, MINUTE
-from .text import utc
+from .text import LATEST_TIME, utc
 from .ticks import MISSED_AFTER
 from .timeline import Span, end_of_window, share_period
 
@@ -39,6 +39,7 @@ UNKNOWN: Final = "unknown"
 FAILURES: Final = (FAILED, TIMED_OUT, STOPPED, LOST)
 
 MOST_TICKS = 1000
+LAUNCH_TAKES = 2
 LONGEST_REACH = 400 * DAY
 
 
@@ -57,6 +58,11 @@ class Tick(Record):
         return _was_stopped(self.runs)
 
     @property
+    def was_displaced(self) -> bool:
+        """Whether it is yet to run because a run for an earlier tick had its lock."""
+        return self.outcome in (WAITING, MISSED) and any(run.cause == history.PAST_RUN for run in self.runs)
+
+    @property
     def is_free(self) -> bool:
         """Whether a person may run it without running it again."""
         return self.outcome in (WAITING, SKIPPED, MISSED, PAUSED)
@@ -72,6 +78,7 @@ class Evidence(Record):
     claimed: frozenset[int] = frozenset()  # The job may have started for these.
     rival_runs: tuple[Run, ...] = ()  # Of other jobs with its key.
     pauses: tuple[Interval, ...] = ()
+    pause_log: str = ""  # That of the fleet.
     doubts: tuple[Interval, ...] = ()  # Records of these times may be lost.
     proof_since: float | None = None  # A later tick that has `catch_up` and no claim has surely not run.
     read_since: float = 0  # The records of earlier ticks were not read.
@@ -94,6 +101,7 @@ class Ledger:
         holder = evidence.holder
         self._held_since = now - (holder.age or 0) if holder else now
         self._held_tick = self._tick_of(holder.tick, self._held_since) if holder else NO_TICK
+        self._pauses: list[Interval] | None = None
         self._starts_by_times: dict[str, dict[int, str]] | None = None
 
     @property
@@ -221,12 +229,14 @@ class Ledger:
 
     def _why_not_started(self, tick: int, span: Span | None, runs: list[Run], rival_run: Run | None) -> tuple[str, str]:
         last = history.latest(runs, (history.SKIPPED, *history.COULD_NOT_START))
+        if last and last.cause == history.PAST_RUN:
+            return MISSED, "a run for an earlier tick had its lock"
+        if last and last.cause == history.HALT:
+            return PAUSED, last.note
         earlier_run = self._run_at(tick, self.evidence.runs)
         holder = self.evidence.holder if self._held_since <= tick else None
-        if (earlier_run and earlier_run.is_past) or (holder and holder.is_past):
-            return MISSED, "a run for an earlier tick had its lock"
         was_skipped = last is not None and last.outcome == history.SKIPPED and not last.cause and not rival_run
-        if was_skipped or earlier_run or holder:
+        if was_skipped or (earlier_run and not earlier_run.is_past) or (holder and not holder.is_past):
             return SKIPPED, "its previous run was still going"
         if (last and last.cause == history.DOUBT) or self._is_in_doubt(tick, span):
             return UNKNOWN, "no run is on record, but records of that time may be lost"
@@ -234,11 +244,17 @@ class Ledger:
             return MISSED, f"job {rival_run.job!r} had its key; with lock_group, they would take turns"
         if last:
             return MISSED, _why_missed(last)
-        if any(start <= tick <= end for start, end in self.evidence.pauses):
+        if self._was_paused(tick):
             return PAUSED, "the job was paused"
         if tick in self.timeline.stepped_over():
             return MISSED, "its schedule was changed to that time when the time had passed"
         return MISSED, "no launch is on record, as when cron or the host is down"
+
+    def _was_paused(self, tick: int) -> bool:
+        if self._pauses is None:
+            self._pauses = [*self.evidence.pauses, *_intervals_of(self.evidence.pause_log)]
+        # Cron launches a job some seconds after its tick, and a pause in between holds that launch back.
+        return any(start - LAUNCH_TAKES <= tick <= end for start, end in self._pauses)
 
     def _has_proof(self, tick: int) -> bool:
         return self.evidence.proof_since is not None and self.evidence.proof_since < tick
@@ -291,6 +307,14 @@ def describe_missed(ticks: list[Tick]) -> str:
     if len(ticks) == 1:
         return f"missed its tick of {utc(ticks[0].tick)}: {ticks[0].reason}"
     return f"missed {len(ticks)} ticks, from {utc(ticks[-1].tick)} to {utc(ticks[0].tick)}: {ticks[0].reason}"
+
+
+def _intervals_of(pause_log: str) -> list[Interval]:
+    if not pause_log:
+        return []
+    from .pauses import fleet_pauses  # It is slow to load, and most jobs have never had one.
+
+    return [(pause.since or 0, pause.until or LATEST_TIME) for pause in fleet_pauses(pause_log)]
 
 
 def _proves_its_tick(run: Run) -> bool:

@@ -85,7 +85,9 @@ def about_job(name: str) -> Iterator[None]:
     try:
         yield
     except Refusal as error:
-        raise Refusal(f"job {shown(name)}: {error}") from error
+        problem = error.problem
+        subject = ": ".join(filter(None, (f"job {shown(name)}", problem.subject)))
+        raise Refusal(problem.about(subject)) from error
 
 
 def shown(value: object) -> str:

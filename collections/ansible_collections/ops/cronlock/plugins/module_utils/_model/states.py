@@ -6,9 +6,10 @@ from itertools import islice
 
 from . import history, ledger
 from .journal import IN_BACKGROUND, WAITING_FOR_GROUP, WAITING_TO_RETRY
+from .pauses import Pause, describe_pauses
 from .record import TYPE_CHECKING, Record
 from .status import State
-from .text import duration, utc
+from .text import duration, quoted, utc
 
 if TYPE_CHECKING:
     from .history import Run
@@ -22,7 +23,7 @@ LOST_AFTER = 10
 
 class Facts(Record):
     ledger: Ledger
-    why_paused: str | None = None
+    pauses: tuple[Pause, ...] = ()  # Those of its line, and then its fleet's.
     why_disabled: str | None = None
     why_unknown: str | None = None
     is_stuck: bool = False
@@ -43,10 +44,10 @@ class Judgment(Record):
 
 
 def judge(facts: Facts) -> Judgment:
-    if facts.why_paused:
-        return Judgment(state=State.PAUSED, reason=facts.why_paused)
     if facts.why_disabled:
         return Judgment(state=State.DISABLED, reason=facts.why_disabled)
+    if facts.pauses:
+        return Judgment(state=State.PAUSED, reason=f"it has been {describe_pauses(facts.pauses, facts.ledger.now)}")
     if facts.holder:
         return while_held(facts.job, facts.holder, facts.ledger.now, facts.is_stuck)
     if facts.why_unknown:
@@ -63,10 +64,8 @@ def is_silent(holder: Holder) -> bool:
 
 
 def what_frees(job: Job, holder: Holder, now: float) -> str:
-    return (
-        f"its lock stays until its lease ends at {utc(now + holder.expires_in)}; "
-        f"`cronlock --key={job.key!r} --reset` frees it within 10 s"
-    )
+    way = f"cronctl stop {quoted(job.name)} --force" if job.is_entry else f"cronlock --key={quoted(job.key)} --reset"
+    return f"its lock stays until {utc(now + holder.expires_in)}; if that host is gone, `{way}` frees it"
 
 
 def while_held(job: Job, holder: Holder, now: float, is_stuck: bool = False) -> Judgment:

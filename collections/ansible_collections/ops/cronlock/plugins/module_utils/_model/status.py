@@ -5,7 +5,7 @@ from __future__ import annotations
 import calendar
 import enum
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Dict, NamedTuple
 
@@ -13,8 +13,7 @@ from .history import Run
 from .holders import Holder
 from .job import CRONLOCK, SOLO, Job
 from .ledger import Tick
-from .secrets import redacted
-from .text import duration, printable
+from .pauses import Pause
 
 Json = Dict[str, Any]
 _ISO = "%Y-%m-%dT%H:%M:%SZ"
@@ -62,29 +61,6 @@ class Kind(enum.Enum):
     ADOPTED = "adopted"
     HAND_WRITTEN = "hand_written"
     UNGUARDED = "unguarded"
-
-
-@dataclass(frozen=True)
-class Pause:
-    reason: str  # Empty if none was given.
-    since: float | None
-    text: str  # As it stands in the line.
-
-    def is_for(self, reason: str) -> bool:
-        return self.reason.casefold() == reason.casefold()
-
-    @property
-    def shown_reason(self) -> str:
-        return redacted(printable(self.reason))
-
-    def describe(self, now: float) -> str:
-        age = "an unknown time" if self.since is None else duration(max(now - self.since, 0))
-        return f"for {age} ({self.shown_reason or 'no reason given'})"
-
-
-def describe_pauses(pauses: Iterable[Pause], now: float) -> str:
-    """As in "paused for 3 d (broken) and for 2 min (deploy)"."""
-    return "paused " + " and ".join(pause.describe(now) for pause in pauses)
 
 
 class Forecast(NamedTuple):
@@ -171,7 +147,7 @@ class JobStatus:
             "command": self.command,
             "enabled": self.is_enabled,
             "paused": self.is_paused,
-            "pauses": [{"reason": pause.shown_reason, "since": iso(pause.since)} for pause in self.pauses],
+            "pauses": [_pause_to_dict(pause) for pause in self.pauses],
             "next_run": iso(self.next_run),
             "timezone": self.timezone,
             "utc_offsets": list(self.utc_offsets),
@@ -194,7 +170,7 @@ class JobStatus:
             command=fields["command"],
             is_enabled=fields["enabled"],
             is_paused=fields["paused"],
-            pauses=tuple(Pause(pause["reason"], epoch_of(pause["since"]), text="") for pause in fields["pauses"]),
+            pauses=tuple(map(_pause_from_dict, fields["pauses"])),
             next_run=epoch_of(fields["next_run"]),
             timezone=fields["timezone"],
             utc_offsets=tuple(fields["utc_offsets"]),
@@ -276,6 +252,15 @@ def iso(epoch: float | None) -> str | None:
 
 def epoch_of(text: str | None) -> float | None:
     return calendar.timegm(time.strptime(text, _ISO)) if text else None
+
+
+def _pause_to_dict(pause: Pause) -> Json:
+    of_fleet = {"scope": "fleet", "by": pause.by} if pause.by else {}
+    return {"reason": pause.shown_reason, "since": iso(pause.since), **of_fleet}
+
+
+def _pause_from_dict(fields: Mapping[str, Any]) -> Pause:
+    return Pause(fields["reason"], epoch_of(fields["since"]), by=fields.get("by", ""))
 
 
 def _run_to_dict(run: Run | None) -> Json | None:

@@ -18,8 +18,8 @@ from .._host.inspect.probe import Free, Held, LockState, Probe, Unknown
 from .._host.install import launchers
 from .._host.install.ping_files import PingChanges
 from .._model.ledger import Ledger
+from .._model.pauses import describe_pauses
 from .._model.problems import Refusal, shown
-from .._model.status import describe_pauses
 from .._model.timeline import followed_by
 from .._plan.adopt.harms import problems_of_guarding
 from .._plan.apply.changes import Plan, Succession, plan_changes

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 
 from .._crontab.table import Change, Row, cron_file_place, rows_in
@@ -12,7 +13,7 @@ from .._host import files, users
 from .._host.cron.daemon import find_cron_service
 from .._host.cron.lock import host_lock, scratch_folder
 from .._host.cron.tables import Crontabs
-from .._host.inspect.fleet import caller_of
+from .._host.inspect.fleet import caller_of, config_path_of
 from .._host.install import journals, launchers, readers, records
 from .._host.install.installer import Installer
 from .._host.install.launchers import CRONCTL
@@ -22,6 +23,7 @@ from .._model.problems import Refusal, shown
 from .._plan.apply import values
 from .._store.layout import Layout
 from .._store.settings import CONFIG_NAME, DEFAULTS, SECRETS, SWITCHES, SYSTEM_CONFIG, Settings
+from .move import move_between
 from .results import Params, Result
 
 HEADER = "# Managed by the Ansible role ops.cronlock.cronlock, which will overwrite any change.\n"
@@ -131,12 +133,19 @@ def configure(params: Params, check_mode: bool) -> Result:
             _refuse_to_override(settings, before or "", rows)
         access = _access(params, rows)
         is_current = text == before and access.is_set_on(path)
+        move = move_between(before or "", settings, _rows_that_read(path, rows), params["old_redis"])
+        unsafe = move.why_unsafe() if move else None
+        if unsafe and not check_mode:
+            raise Refusal(unsafe)
+        warnings = [f"this would be refused: {unsafe}"] if unsafe else []
         is_regrouped = access.set_members(check_mode)
         if not is_current and not check_mode:
-            if not is_ours:
-                _keep_original(path)
-            access.write(path, text)
-    return {"changed": not is_current or is_regrouped, "foreign": False}
+            with move.around(warnings) if move else nullcontext():
+                if not is_ours:
+                    _keep_original(path)
+                access.write(path, text)
+    diffs = [move.diff(path)] if move else []
+    return {"changed": not is_current or is_regrouped, "foreign": False, "warnings": warnings, "diffs": diffs}
 
 
 def _scratch_folder(path: str) -> str | None:
@@ -196,6 +205,10 @@ def _remove(path: str) -> None:
 
 def _cronlock_rows() -> list[Row]:
     return [row for row in rows_in(Crontabs().read_all()) if _uses_cronlock(row)]
+
+
+def _rows_that_read(path: str, rows: list[Row]) -> list[Row]:
+    return [row for row in rows if row.locks and _is_same_file(config_path_of(row), path)]
 
 
 def _uses_cronlock(row: Row) -> bool:

@@ -19,8 +19,9 @@ def main() -> None:
     result = _result_of(request["operation"], request["params"], request["check_mode"])
     result["warnings"] = list(dict.fromkeys(map(str, result.get("warnings", ()))))
     changes = result.pop("changes", ())
-    if request["diff"] and changes:
-        result["diff"] = _diffs(changes)
+    other_diffs = result.pop("diffs", ())
+    if request["diff"] and (changes or other_diffs):
+        result["diff"] = [*other_diffs, *_diffs(changes)]
     sys.stdout.write(f"\n{json.dumps(_valid_unicode(result))}\n")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .._crontab.entry import clean_reason, new_pause, render_pauses
 from .._crontab.table import Change, Row, Table, cron_file_place, describe, listed, rows_in
@@ -14,13 +14,17 @@ from .._host.cron.daemon import find_daemon
 from .._host.cron.lock import host_lock, scratch_folder
 from .._host.cron.tables import Crontabs, why_unwritable, write_all
 from .._host.inspect.facts import FactFinder
+from .._host.inspect.fleet import caller_of, is_fleet_job
 from .._host.inspect.probe import Held, Probe, Unknown
-from .._host.install import journals
+from .._host.install import fleet_store, journals, records
+from .._host.install.fleet_store import Told
 from .._model import states
+from .._model.ledger import WAITING
+from .._model.pauses import PAUSE, RESUME, Pause, describe_pauses, open_pauses
 from .._model.problems import Fix, Problem, Refusal, shown
-from .._model.status import Pause, describe_pauses
 from .._model.text import duration
 from .._plan.apply.matching import set_of
+from .inspect import Survey
 
 _PAUSE_BETWEEN_LOOKS = 0.5
 _MOST_NAMED = 20
@@ -34,6 +38,7 @@ class JobChoice:
     job_set: str | None = None
     all: bool = False
     user: str | None = None  # Leaves out the jobs of all others.
+    is_for_fleet: bool = False  # Their pauses are those of every host, where they have one.
 
     def among(self, rows: Iterable[Row]) -> list[Row]:
         return [row for row in rows if row.managed_job and self.user in (None, row.user) and self._covers(row)]
@@ -48,49 +53,114 @@ class JobChoice:
         return self.all or is_in_set or row.name in self.names
 
 
-@dataclass(frozen=True)
+@dataclass
 class PauseResult:
     rows: list[Row]  # All that were chosen, as they were found.
-    pauses: dict[Row, Sequence[Pause]]  # What each has now.
+    pauses: dict[Row, Sequence[Pause]]  # What each has now, its fleet's too.
     tables: list[Table]  # All the host's, as they were found.
     changes: list[Change]
     warnings: list[str]
     out_of_reach: list[Problem]  # For each job whose table cannot be written. The others are changed all the same.
+    fleet: Told = field(default_factory=Told)
+    catching_up: dict[Row, int] = field(default_factory=dict)  # The tick that each will now run late.
+
+    @property
+    def failures(self) -> list[Problem]:
+        of_fleet = (why.about(f"job {shown(row.name)}, beyond this host") for row, why in self.fleet.failures.items())
+        return [*self.out_of_reach, *of_fleet]
 
 
-def pause(
-    choice: JobChoice, reason: str | None = None, cron_files: Iterable[str] = (), check_mode: bool = False
-) -> PauseResult:
-    """A job that has a pause with that reason keeps it as it is. A disabled job is left alone."""
+def pause(choice: JobChoice, reason: str | None, cron_files: Sequence[str], check_mode: bool = False) -> PauseResult:
+    """A job that has a pause with that reason keeps it as it is. A disabled job is left alone.
+
+    A line that Redis now pauses stays as it is, so that any host can lift the pause, and this one can write it back.
+    """
     added = new_pause("" if reason is None else clean_reason(reason), time.time())
+    fleet = _change_fleet(choice, PAUSE, added.reason, cron_files, check_mode)
+    paused_by_redis = {(row.user, row.name) for row in fleet.changed}
 
     def with_pause(row: Row) -> Sequence[Pause]:
-        if row.is_disabled or any(earlier.is_for(added.reason) for earlier in row.pauses):
-            return row.pauses
-        return (*row.pauses, added)
+        has_it = (row.user, row.name) in paused_by_redis or any(each.is_for(added.reason) for each in row.pauses)
+        return row.pauses if row.is_disabled or has_it else (*row.pauses, added)
 
     outcome = _set_pauses(choice, with_pause, cron_files, check_mode)
+    outcome.fleet = fleet
+    for row, pauses in outcome.pauses.items():
+        if pauses != row.pauses and not check_mode:
+            journals.note_halt(row, time.time())
+        if (row.user, row.name) in paused_by_redis:
+            outcome.pauses[row] = (*pauses, *open_pauses(records.files_of(row).pauses.read()))
     if choice.all:
         outcome.warnings.extend(_beyond_reach(outcome.tables, choice.user))
     return outcome
 
 
-def resume(
-    choice: JobChoice, reason: str | None = None, cron_files: Iterable[str] = (), check_mode: bool = False
-) -> PauseResult:
+def resume(choice: JobChoice, reason: str | None, cron_files: Sequence[str], check_mode: bool = False) -> PauseResult:
     """Lifts the pauses with that reason, or with no `reason` all of them."""
     lifted = None if reason is None else clean_reason(reason)
+    fleet = _change_fleet(choice, RESUME, lifted, cron_files, check_mode)
 
     def others(row: Row) -> Sequence[Pause]:
-        return tuple(each for each in row.pauses if lifted is not None and not each.is_for(lifted))
+        return tuple(each for each in row.pauses if not each.is_lifted_by(lifted))
 
     outcome = _set_pauses(choice, others, cron_files, check_mode)
+    outcome.fleet = fleet
     for row, pauses in outcome.pauses.items():
-        if not check_mode:
+        if pauses != row.pauses and not check_mode:
             journals.note_end_of((each for each in row.pauses if each not in pauses), row, time.time())
+        if not pauses and not check_mode:
+            journals.note_halt(row, 0)
+    _look_ahead(outcome, lifted, fleet if check_mode else Told())
+    return outcome
+
+
+def _change_fleet(
+    choice: JobChoice, action: str, reason: str | None, cron_files: Sequence[str], check_mode: bool
+) -> Told:
+    if not choice.is_for_fleet:
+        return Told()
+    tables = Crontabs().read_all(map(cron_file_place, cron_files))
+    rows = choice.among(rows_in(tables))
+    fleet_rows = [row for row in rows if is_fleet_job(row)]
+    solo_names = sorted({row.name for row in rows}.difference(row.name for row in fleet_rows))
+    if solo_names and choice.names:
+        fix = Fix("remove scope: fleet, and act on each host", "leave out --fleet, or use the playbook")
+        raise Refusal(f"job {shown(solo_names[0])} is a solo job, so no other host shares its pauses", fix)
+    if not check_mode:
+        return fleet_store.tell_redis(fleet_rows, fleet_store.operators_event(action, reason))
+    foreseen = Told()
+    for row, facts in _facts_of(fleet_rows, tables).items():
+        failure = fleet_store.why_cannot_tell(caller_of(row)) or (facts.why_unknown and Problem(facts.why_unknown))
+        has_it = any(each.by and each.is_lifted_by(reason) for each in facts.pauses)
+        if failure:
+            foreseen.failures[row] = failure
+        else:
+            foreseen.changed[row] = has_it == (action == RESUME)
+    return foreseen
+
+
+def _look_ahead(outcome: PauseResult, lifted: str | None, only_foreseen: Told) -> None:
+    """Find what still pauses the jobs after a resume, and which ticks they will catch up."""
+    rows = [row for row in outcome.rows if is_fleet_job(row) or (row.managed_job and row.managed_job.catch_up)]
+    for row, facts in _facts_of(rows, outcome.tables).items():
+        of_fleet = [each for each in facts.pauses if each.by]
+        if row in only_foreseen.changed:
+            of_fleet = [each for each in of_fleet if not each.is_lifted_by(lifted)]
+        outcome.pauses[row] = (*outcome.pauses[row], *of_fleet)
+        book = facts.ledger
+        is_free = book.latest and not outcome.pauses[row] and not facts.why_disabled and not facts.holder
+        if book.latest and is_free and book.catch_up_until(book.latest) and book.tick(book.latest).outcome == WAITING:
+            outcome.catching_up[row] = book.latest
+    for row, pauses in outcome.pauses.items():
         if pauses:
             outcome.warnings.append(f"job {shown(row.name)} stays {describe_pauses(pauses, time.time())}")
-    return outcome
+
+
+def _facts_of(rows: Sequence[Row], tables: Sequence[Table]) -> dict[Row, states.Facts]:
+    probe = Probe()
+    probe.ask_redis(rows)
+    survey = Survey(tables, probe)
+    return {row: survey.facts_of(row) for row in rows}
 
 
 def tables_left_out(crontabs: Crontabs) -> list[str]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import os
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -14,12 +14,11 @@ from .._host.cron import accounts, timezones
 from .._host.cron.tables import Crontabs, why_unwritable
 from .._host.cron.timezones import why_zone_fails
 from .._host.inspect.fleet import by_caller, is_fleet_job, needs_named_redis
-from .._host.install import journals, launchers, records
+from .._host.install import fleet_store, journals, records
 from .._host.install.installer import Installer
 from .._model.job import CRONLOCK
-from .._model.journal import Journal
+from .._model.pauses import Pause, describe_pauses, open_pauses
 from .._model.problems import Problem, Refusal, shown
-from .._model.text import printable
 from .._plan.apply.changes import Lineage
 from .._plan.apply.request import HostFacts
 from .._store.layout import Layout
@@ -82,28 +81,29 @@ class Preparation:
         self.warnings += records.rewrite_metrics(
             row for row in after if row.text not in old_lines or row.effective_job in begun
         )
+        _note_halts(before, after, lineages or {})
         self._tell_redis(changes, after)
 
     def _tell_redis(self, changes: Sequence[journals.JournalChange], after: Sequence[Row]) -> None:
-        """Send it the fleet jobs' schedules, so that any host can tell a missed tick, and catch it up."""
+        """So that any host can tell a missed tick and catch it up, and a fleet pause outlasts a Redis that forgets."""
         succeeded = {change.earlier for change in changes if change.is_a_move and change.keeps_its_lock}
         changed = [change.row for change in changes if change.job.is_managed and change.row not in succeeded]
-        catching_up = {
-            row: None for row in after if row.managed_job and row.managed_job.catch_up and not row.is_disabled
-        }
-        for caller, group in by_caller(filter(is_fleet_job, {**dict.fromkeys(changed), **catching_up})).items():
-            if not users.can_act_as(caller.user) or not launchers.is_ours(caller.program):
-                continue
-            answer = caller.ask_json("--prepare", stdin="".join(map(_as_told_to_redis, group)))
-            # Any other job's first launch makes up for a Redis that does not answer now.
-            affected = [row for row in group if row in catching_up]
-            if affected and isinstance(answer, Problem):
-                self.warnings.append(
-                    f"job {shown(affected[0].name)} may be unable to catch up until it has run once, as Redis could "
-                    f"not be told of it ({answer}): apply it again when Redis answers"
-                )
-            elif affected and not isinstance(answer, Problem):
-                self.warnings += answer.get("warnings", ())
+        catching_up = [row for row in after if row.managed_job and row.managed_job.catch_up and not row.is_disabled]
+        told = fleet_store.tell_redis(dict.fromkeys([*changed, *catching_up, *filter(_fleet_pauses_of, after)]))
+        # Any other job's first launch makes up for a Redis that does not answer now.
+        unheard = [row for row in catching_up if row in told.failures and users.can_act_as(row.user)]
+        self.warnings += (
+            f"job {shown(row.name)} may be unable to catch up until it has run once, as Redis could not be told of it "
+            f"({told.failures[row]}): apply it again when Redis answers"
+            for row in unheard[:1]
+        )
+        self.warnings += (warning for row in catching_up for warning in told.warnings.get(row, ()))
+        self.warnings += (
+            f"job {shown(row.name)}: it stays {describe_pauses(_fleet_pauses_of(row), time.time())}: resume it with "
+            "the playbook ops.cronlock.resume"
+            for row in after
+            if _fleet_pauses_of(row) and not row.is_paused
+        )
 
     def _install(self, rows: Sequence[Row]) -> list[str]:
         installer = Installer(self._layout)
@@ -139,11 +139,22 @@ class Preparation:
         self.warnings.append(f"{subject}: {failure}")
 
 
-def _as_told_to_redis(row: Row) -> str:
-    journal = records.journal_of(row) or Journal()
-    spans = "".join(span.line() for span in journal.spans)
-    job = {"key": row.locks[0].key, "name": printable(row.name), "formerly": journal.former_name, "spans": spans}
-    return json.dumps(job) + "\n"
+def _note_halts(before: Sequence[Row], after: Sequence[Row], lineages: Mapping[str, Lineage]) -> None:
+    staying = [row for row in after if not row.is_disabled]
+    names = {row.name for row in staying}
+    renamed = {earlier for name in names.intersection(lineages) for earlier in lineages[name].rows}
+    for row in before:
+        if not row.is_disabled and row.name not in names and row not in renamed:
+            journals.note_halt(row, time.time())
+    were_enabled = {row.name for row in before if row.is_enabled}
+    for row in staying:
+        if row.is_enabled and row.name not in were_enabled:
+            journals.note_halt(row, 0)
+
+
+def _fleet_pauses_of(row: Row) -> tuple[Pause, ...]:
+    """As this host remembers them."""
+    return open_pauses(records.files_of(row).pauses.read()) if is_fleet_job(row) else ()
 
 
 def require_runnable(rows: Sequence[Row], crontabs: Crontabs) -> None:

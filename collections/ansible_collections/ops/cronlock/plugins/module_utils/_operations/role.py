@@ -36,7 +36,7 @@ def set_up_host(params: Params, check_mode: bool) -> Result:
     except (Refusal, OSError) as error:
         # What an earlier step warned of may be the cause.
         result = {"failed": True, "msg": str(error)}
-    return {**result, "changed": visit.changed, "warnings": visit.warnings}
+    return {**result, "changed": visit.changed, "warnings": visit.warnings, "diffs": visit.diffs}
 
 
 def preview(params: Params, check_mode: bool) -> Result:
@@ -87,6 +87,7 @@ class _Visit:
         self._fleet_users = [each.user for each in request.wanted if each.job and each.job.guard == CRONLOCK]
         self.changed = False
         self.warnings: list[str] = []
+        self.diffs: list[Result] = []
 
     def take_steps(self) -> Result:
         host = self._manage_guards("present")
@@ -153,6 +154,7 @@ class _Visit:
     def _noted(self, result: Result) -> Result:
         self.changed = self.changed or result["changed"]
         self.warnings += result.pop("warnings", ())
+        self.diffs += result.pop("diffs", ())
         return result
 
 

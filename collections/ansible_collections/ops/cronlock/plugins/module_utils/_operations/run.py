@@ -1,148 +1,234 @@
-"""Runs a job by hand, and stops a run."""
+"""Runs a job by hand: with no tick, for one tick, or for each tick of a gap."""
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
-from .._crontab.table import Row, Table
+from .._crontab.table import Row, Table, cron_file_place, rows_in
 from .._host import users
-from .._host.activity import Launching
-from .._host.control import launch_by_hand, processes_of, stop_run
-from .._host.inspect.fleet import is_fleet_job
-from .._model import ledger, states
+from .._host.control import Streams, launch_by_hand
+from .._host.cron.tables import Crontabs
+from .._model import history, ledger, states
 from .._model.errors import EXIT_CODES
-from .._model.problems import BECOME, Fix, Problem, Refusal, shown
-from .._model.text import printable, utc
+from .._model.job import AGAIN
+from .._model.ledger import Tick
+from .._model.moments import in_zone
+from .._model.problems import BECOME, Fix, Problem, Refusal, about_job, shown
+from .._model.text import utc
+from .._plan.ticks import gap_between, is_to_fill, latest_missed, needs_a_tick, tick_named
 from .inspect import survey_of
-from .results import Result
 
 _RUN_MISSED = Fix(
     "to run that tick, set missed: true, or give run_now -e cronlock_missed=true", "to run that tick, add --missed"
 )
-
-_PAUSE_BETWEEN_LOOKS = 1.0
-
-
-class TickWaits(Refusal):
-    """A run by hand would double a tick that is yet to be caught up."""
-
-    tick: int
-
-
-class RunByHand(NamedTuple):
-    row: Row
-    settings: dict[str, str]  # For its guard.
-    warnings: list[Problem]
+_NAME_A_TICK = Fix("set tick, or give run_now -e cronlock_tick=DATE", "add --tick DATE")
+_RUN_AGAIN = Fix(
+    "to run it all the same, set again: true, or give run_now -e cronlock_again=true",
+    "to run it all the same, add --again",
+)
+_PAUSE_BETWEEN_LOOKS = 0.5
+_MOST_TRIES = 3  # Another run can take the lock and end between two looks, but hardly so often.
 
 
-def prepare_run(rows: Sequence[Row], tables: Sequence[Table], missed: bool) -> RunByHand:
-    """Refuse a run that must not be made."""
-    row = rows[0]
-    job = f"job {shown(row.name)}"
-    if len({(row.user, row.locks[0]) for row in rows}) > 1:
-        places = " and ".join(row.where for row in rows[:2])
-        raise Refusal(f"{places} both have a {job}", Fix("set user, or rename one", "add --user, or rename one"))
-    if not users.can_act_as(row.user):
-        raise Refusal(f"only root can run a job of {row.user}", BECOME)
-    facts = survey_of(row, tables).facts_of(row)
-    present = None if facts.why_disabled or facts.holder else states.present_tick(facts.ledger)
-    if missed and (present is None or not present.is_free):
-        found = states.judge(facts)
-        raise Refusal(f"{job} has no missed tick to run. Its state is {found.state.value}: {found.reason}")
-    if missed and present:
-        return RunByHand(row, {"CRONLOCK_MISSED": str(present.tick)}, [])
-    if present and present.outcome == ledger.WAITING:
-        waits = f"its tick of {utc(present.tick)} waits to be caught up"
-        refusal = TickWaits(f"{job} did not run, as {waits}, and would then run twice", _RUN_MISSED)
-        refusal.tick = present.tick
-        raise refusal
-    warnings = []
-    if present and present.outcome == ledger.MISSED:
-        cause = f"{job} missed its tick of {utc(present.tick)}, and a plain run does not claim that tick"
-        warnings.append(Problem(cause, _RUN_MISSED))
-    return RunByHand(row, {"CRONLOCK_NOW": "yes"}, warnings)
+class TickIsTaken(Refusal):
+    """The run would double a tick: one that has started, or one that is yet to be caught up."""
+
+    def __init__(self, cause: str, fix: Fix, tick: Tick) -> None:
+        super().__init__(cause, fix)
+        self.tick = tick
 
 
-def run_by_hand(rows: Sequence[Row], tables: Sequence[Table], missed: bool, check_mode: bool) -> Result:
-    try:
-        row, settings, warnings = prepare_run(rows, tables, missed)
-    except TickWaits as refusal:
-        return {"failed": True, "msg": str(refusal), "waiting_tick": refusal.tick}
-    if check_mode:
-        return {"changed": True, "warnings": warnings}
-    output = bytearray()
-    errors = bytearray()
-    exit_code = launch_by_hand(row, settings, output.extend, errors.extend)
-    stderr = errors.decode(errors="replace").strip()
-    was_refused = exit_code == EXIT_CODES[row.locks[0].guard].not_run
-    outcome = "did not run" if was_refused else f"exited with {exit_code}"
-    message = f"job {shown(row.name)} {outcome} on {os.uname().nodename}"
-    if exit_code and stderr:
-        message += f": {printable(stderr.splitlines()[-1])}"
-    return {
-        "changed": not was_refused,
-        "failed": exit_code != 0,
-        "rc": exit_code,
-        "stdout": output.decode(errors="replace"),
-        "stderr": stderr,
-        "msg": message,
-        "warnings": [] if was_refused else warnings,
-    }
+@dataclass
+class Outcome:
+    exit_code: int = 0  # Of the first run that failed.
+    has_started: bool = False
+    ticks: list[Tick] = field(default_factory=list)  # Those that were run, or would be, as they are now.
+    failure: str = ""  # Why a backfill stopped.
+    warnings: list[Problem] = field(default_factory=list)
 
 
-class Stopped(NamedTuple):
-    pids: list[int]
-    warnings: list[str]
+class Runner:
+    """Each method first refuses what must not be run. In check mode, it then only says what it would run."""
+
+    def __init__(self, rows: Sequence[Row], tables: Sequence[Table], streams: Streams, check_mode: bool) -> None:
+        self._row = rows[0]
+        self._job = f"job {shown(self._row.name)}"
+        if len({(row.user, row.locks[0]) for row in rows}) > 1:
+            places = " and ".join(row.where for row in rows[:2])
+            fix = Fix("set user, or rename one", "add --user, or rename one")
+            raise Refusal(f"{places} both have a {self._job}", fix)
+        if not users.can_act_as(self._row.user):
+            raise Refusal(f"only root can run a job of {self._row.user}", BECOME)
+        self._streams = streams
+        self._check_mode = check_mode
+        self._outcome = Outcome()
+        self._is_interrupted = False
+        self.facts = self._first_facts = survey_of(self._row, tables, history.MOST_LINES).facts_of(self._row)
+
+    def run_without_tick(self) -> Outcome:
+        facts = self.facts
+        present = None if facts.why_disabled or facts.holder else states.present_tick(facts.ledger)
+        if present and present.outcome == ledger.WAITING:
+            waits = f"its tick of {utc(present.tick)} waits to be caught up"
+            raise TickIsTaken(f"{self._job} did not run, as {waits}, and would then run twice", _RUN_MISSED, present)
+        if needs_a_tick(facts.job):
+            raise Refusal(f"{self._job} uses CRONLOCK_TICK, which is empty in a run that names no tick", _NAME_A_TICK)
+        if present and present.outcome == ledger.MISSED:
+            cause = f"{self._job} missed its tick of {utc(present.tick)}, and a plain run does not claim that tick"
+            self._outcome.warnings.append(Problem(cause, _RUN_MISSED))
+        if not self._check_mode:
+            self._outcome.exit_code = launch_by_hand(self._row, {"CRONLOCK_NOW": "yes"}, self._streams)
+            self._outcome.has_started = self._outcome.exit_code != EXIT_CODES[facts.job.guard].not_run
+        return self._outcome
+
+    def run_missed(self) -> Outcome:
+        tick = None if self.facts.why_disabled else latest_missed(self.facts.ledger)
+        if tick is None:
+            found = states.judge(self.facts)
+            raise Refusal(f"{self._job} has no missed tick to run. Its state is {found.state.value}: {found.reason}")
+        return self._run_one(tick, "")
+
+    def run_tick(self, typed: object, again: bool) -> Outcome:
+        self._require_ledger()
+        with about_job(self._row.name):
+            tick = tick_named(self.facts.ledger, typed)
+        if not tick.is_free and not again:
+            became = f"{tick.outcome}: {tick.reason}" if tick.reason else tick.outcome
+            cause = f"{self._job} did not run, as its tick of {self.time_of(tick)} is on record as {became}"
+            raise TickIsTaken(cause, _RUN_AGAIN, tick)
+        return self._run_one(tick, AGAIN if again else "")
+
+    def backfill(self, since: object, until: object, with_failed: bool) -> Outcome:
+        self._require_ledger()
+        with about_job(self._row.name):
+            gap = gap_between(self.facts.ledger, since, until)
+        self._warn_of_ticks_left(gap, with_failed)
+        # One that is running is another backfill's, whose end decides whether this one may go on.
+        wanted = [tick for tick in gap if is_to_fill(tick, with_failed) or tick.outcome == ledger.RUNNING]
+        if self._check_mode:
+            self._outcome.ticks = [tick for tick in wanted if tick.outcome != ledger.RUNNING]
+            return self._outcome
+        for tick in wanted:
+            if not self._fill(tick):
+                break
+        self._make_up_for_displaced_ticks()
+        return self._outcome
+
+    def time_of(self, tick: Tick) -> str:
+        return in_zone(tick.tick, self.facts.ledger.zone)
+
+    def _require_ledger(self) -> None:
+        if self.facts.why_unknown:
+            raise Refusal(f"{self._job} did not run, as {self.facts.why_unknown}")
+
+    def _warn_of_ticks_left(self, gap: Sequence[Tick], with_failed: bool) -> None:
+        failed = [tick for tick in gap if tick.outcome in ledger.FAILURES and not with_failed]
+        unknown = [tick for tick in gap if tick.outcome == ledger.UNKNOWN]
+        for ticks, kind, fix in (
+            (failed, "started and did not succeed", Fix("set failed: true to run them", "add --failed to run them")),
+            (unknown, "may have run", Fix("run each with tick and again", "run each with --tick and --again")),
+        ):
+            if ticks:
+                cause = f"ticks that {kind} are left out ({len(ticks)}, from {self.time_of(ticks[0])})"
+                self._outcome.warnings.append(Problem(cause, fix, self._job))
+
+    def _run_one(self, tick: Tick, again: str) -> Outcome:
+        if self._check_mode:
+            self._outcome.ticks = [tick]
+            return self._outcome
+        self._outcome.exit_code = self._launch(tick, again, is_patient=False)
+        self._make_up_for_displaced_ticks()
+        return self._outcome
+
+    def _fill(self, planned: Tick) -> bool:
+        """Run the tick, unless somebody else has. Return whether to go on."""
+        exit_code = 0
+        for _ in range(_MOST_TRIES):
+            why_stop = self._wait_for_lock()
+            tick = self.facts.ledger.tick(planned.tick)
+            has_run_since = tick.last_start and (planned.outcome == ledger.RUNNING or _has_run_since(tick, planned))
+            if has_run_since and tick.outcome != ledger.RAN:
+                return self._stop_at(tick, f"its outcome is {tick.outcome}", exit_code)
+            if has_run_since or tick.outcome == ledger.SUPERSEDED:
+                return True
+            if why_stop:
+                return self._stop_at(tick, why_stop, 0)
+            again = f"{AGAIN}={tick.last_start.started:.3f}" if tick.last_start else ""
+            exit_code = self._launch(tick, again, is_patient=True)
+        tick = self.facts.ledger.tick(planned.tick)
+        return tick.outcome == ledger.RAN or self._stop_at(tick, "its guard did not run it", exit_code)
+
+    def _stop_at(self, tick: Tick, why: str, exit_code: int) -> bool:
+        if not self._outcome.failure:
+            self._outcome.failure = f"{self._job} stopped at its tick of {self.time_of(tick)}, as {why}"
+            self._outcome.exit_code = self._outcome.exit_code or exit_code or 1
+        return False
+
+    def _wait_for_lock(self) -> str | None:
+        """Return why nothing more is to start, if that is so."""
+        while True:
+            facts = self.facts
+            before = self._first_facts
+            if self._is_interrupted:
+                return "it was interrupted"
+            if facts.why_unknown:
+                return facts.why_unknown
+            if not set(facts.pauses) <= set(before.pauses) or facts.why_disabled != before.why_disabled:
+                return "it was paused, disabled or removed meanwhile"
+            if facts.holder is None:
+                return None
+            if states.is_silent(facts.holder):
+                return states.while_held(facts.job, facts.holder, facts.ledger.now).reason
+            time.sleep(_PAUSE_BETWEEN_LOOKS)
+            self._look()
+
+    def _make_up_for_displaced_ticks(self) -> None:
+        """Run those that cron launched while an earlier one had the lock.
+
+        They may displace more in their turn. Of those only the latest is run, or a slow job would never be done.
+        """
+        for most in (ledger.MOST_TICKS, 1):
+            book = self.facts.ledger
+            since = self._first_facts.ledger.latest or 0
+            displaced = [book.tick(tick) for tick in sorted(book.moments()) if tick >= since]
+            for tick in [tick for tick in displaced if tick.was_displaced][-most:]:
+                if not self._fill(tick):
+                    return
+
+    def _launch(self, tick: Tick, again: str, is_patient: bool) -> int:
+        self._streams.remark(f"Running {self._row.name} for its tick of {self.time_of(tick)}.")
+        settings = {"CRONLOCK_MISSED": f"{tick.tick}{again}"}
+        exit_code = launch_by_hand(self._row, settings, self._streams, lambda: self._take_interrupt(is_patient))
+        self._look()
+        now = self.facts.ledger.tick(tick.tick)
+        was_refused = exit_code == EXIT_CODES[self.facts.job.guard].not_run and now.outcome != ledger.FAILED
+        if not was_refused and (_has_run_since(now, tick) or not exit_code):
+            self._outcome.has_started = True
+            self._outcome.ticks.append(now)
+        return exit_code
+
+    def _take_interrupt(self, is_patient: bool) -> bool:
+        """Return whether the run may finish. A backfill's may, so that it can go on later with nothing half done."""
+        may_finish = is_patient and not self._is_interrupted
+        self._is_interrupted = True
+        if may_finish:
+            self._streams.remark("No further tick will start. Interrupt again to stop this run too.")
+        return may_finish
+
+    def _look(self) -> None:
+        table = self._row.table
+        tables = Crontabs().read_all([] if table.owner else [cron_file_place(table.path)])
+        rows = [row for row in rows_in(tables) if row.managed_job and row.name == self._row.name]
+        same = [row for row in rows if row.user == self._row.user]
+        self._row = next((row for row in same if row.schedule == self._row.schedule), same[0] if same else self._row)
+        self.facts = survey_of(self._row, tables, history.MOST_LINES).facts_of(self._row)
+        if not same:
+            self.facts = self.facts.replace(why_disabled="it was removed")
 
 
-def stop(rows: Sequence[Row], tables: Sequence[Table], check_mode: bool) -> Stopped:
-    one_row_per_lock = {row.locks[0]: row for row in rows}.values()
-    # A launch that still sleeps in front of its guard would start the job just after the stop.
-    asleep = map(Launching().asleep_before, rows)
-    runs = [run for run in (*asleep, *map(processes_of, one_row_per_lock)) if run]
-    pids = [process.pid for run in runs for process in run]
-    if check_mode:
-        return Stopped(pids, [])
-    for run in runs:
-        left = stop_run(run)
-        if left:
-            raise Refusal(
-                f"job {shown(rows[0].name)} has not ended, and pids {left} still hold its lock: look below them for a "
-                "process that waits for a disk, or that runs as another user"
-            )
-    warnings = [_look_at_fleet(row, tables) for row in one_row_per_lock if is_fleet_job(row)]
-    return Stopped(pids, [warning for warning in warnings if warning])
-
-
-def _look_at_fleet(row: Row, tables: Sequence[Table]) -> str | None:
-    """A warning, if any. Raises Refusal if the holder has fallen silent, as then no host can stop it."""
-    facts = _facts_once_heard_or_silent(row, tables)
-    job = f"job {shown(row.name)}"
-    holder = facts.holder
-    if facts.why_unknown:
-        return f"{job} may be running on another host, as {facts.why_unknown}"
-    if holder and states.is_silent(holder):
-        way_out = states.what_frees(facts.job, holder, time.time())
-        raise Refusal(f"{job} was not stopped, as its holder, {holder}, has fallen silent: {way_out}")
-    if facts.vanished and facts.job.rerun_if_lost:
-        return (
-            f"{job} was lost on {facts.vanished.host}, and rerun_if_lost may start it again: pause it to prevent that"
-        )
-    return None
-
-
-def _facts_once_heard_or_silent(row: Row, tables: Sequence[Table]) -> states.Facts:
-    """A holder that vanished a moment ago looks alive, so wait until it renews its lease or counts as lost."""
-    silence_if_gone = 0.0
-    while True:
-        facts = survey_of(row, tables).facts_of(row)
-        holder = facts.holder
-        if holder is None or holder.silent_for is None or states.is_silent(holder):
-            return facts
-        if holder.silent_for < silence_if_gone:
-            return facts
-        silence_if_gone = holder.silent_for + _PAUSE_BETWEEN_LOOKS
-        time.sleep(_PAUSE_BETWEEN_LOOKS)
+def _has_run_since(tick: Tick, seen: Tick) -> bool:
+    return tick.last_start is not None and (
+        seen.last_start is None or tick.last_start.started > seen.last_start.started
+    )

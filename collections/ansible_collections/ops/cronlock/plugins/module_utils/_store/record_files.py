@@ -221,7 +221,7 @@ class JournalFile:
 
 
 class JobFiles:
-    """The two files behind a job's ledger."""
+    """The files behind a job's ledger."""
 
     def __init__(self, state_folder: str, uid: int, job: Job) -> None:
         self.folder = f"{state_folder}/{uid}"
@@ -229,6 +229,12 @@ class JobFiles:
         self.uid = uid
         self.history = HistoryFile(f"{self.folder}/{self.id}.history", uid)
         self.journal = JournalFile(f"{self.folder}/{self.id}.journal", uid)
+        self.pauses = HistoryFile(f"{self.folder}/{self.id}.pauses", uid)  # This host's copy of the fleet's.
+
+    def remember_pauses(self, log: str) -> None:
+        """Raises OSError. Each line begins with its time, so of two answers from Redis the later has the greatest."""
+        if log and log != self.pauses.read():
+            self.pauses.update(lambda known: max(log, known, key=lambda text: max(text.split("\n"))))
 
     def history_text(self, known: Journal | None) -> str:
         """Return the history, with the runs that the journal has or points to."""
@@ -271,8 +277,14 @@ class Kept(Record):
     serial: int
     tail: Tail
 
+    def as_bytes(self) -> bytes:
+        heading = f"{self.run.line()}{self.serial} {self.tail.cut} {len(self.tail.data)}\n"
+        return os.fsencode(heading) + self.tail.data
+
 
 class OutputFiles:
+    """A ring of the last runs' output, and that of the last failure. A run has its place there while it is going."""
+
     def __init__(self, state_folder: str, uid: int, job: Job) -> None:
         self._stem = f"{state_folder}/{uid}/{record_id(job)}.output"
         self._uid = uid
@@ -283,34 +295,60 @@ class OutputFiles:
         return sorted(filter(None, found), key=lambda kept: kept.serial, reverse=True)
 
     def last_failure(self) -> Kept | None:
-        return self._read("failure")
+        lost = [kept for kept in self.recent()[:1] if kept.run.outcome == history.LOCK_LOST]
+        return lost[0] if lost else self._read("failure")
+
+    def begin(self, run: history.Run) -> tuple[int, int]:
+        """Return the serial of a run that is going, and its file. It counts as going while that is open."""
+        serial = self._serial_for(run)
+        fd = open_own(f"{self._stem}-{serial % SLOTS}", self._uid, os.O_WRONLY | os.O_CREAT)
+        lock_briefly(fd)
+        return serial, fd
 
     def add(self, run: history.Run, tail: Tail) -> None:
         """Raises OSError."""
-        recent = self.recent()
-        serial = recent[0].serial + 1 if recent else 0
-        content = os.fsencode(f"{run.line()}{serial} {tail.cut} {len(tail.data)}\n") + tail.data
+        kept = Kept(run=run, serial=self._serial_for(run), tail=tail)
         if run.outcome != history.RAN:
-            self._write("failure", content)
-        self._write(str(serial % SLOTS), content)
+            self._write("failure", kept)
+        self._write(str(kept.serial % SLOTS), kept)
 
     def paths(self) -> list[str]:
         """Return that of each file that there may be."""
         return [f"{self._stem}-{slot}" for slot in (*range(SLOTS), "failure")]
 
+    def _serial_for(self, run: history.Run) -> int:
+        recent = self.recent()
+        for kept in recent:
+            if abs(kept.run.started - run.started) < 0.001:
+                return kept.serial
+        if recent and recent[0].run.outcome == history.LOCK_LOST:  # It may not have lived to do this itself.
+            self._write("failure", recent[0])
+        return recent[0].serial + 1 if recent else 0
+
     def _read(self, slot: str) -> Kept | None:
         try:
             with open(open_own(f"{self._stem}-{slot}", self._uid, os.O_RDONLY), "rb") as file:
-                return _parse_output(file.read(LARGEST_OUTPUT_FILE))
+                is_in_use = _is_locked(file.fileno())
+                kept = _parse_output(file.read(LARGEST_OUTPUT_FILE))
         except OSError:
             return None
+        if kept and kept.run.outcome == history.RUNNING and not is_in_use:
+            return kept.replace(run=kept.run.replace(outcome=history.LOCK_LOST))
+        return kept
 
-    def _write(self, slot: str, content: bytes) -> None:
+    def _write(self, slot: str, kept: Kept) -> None:
         """In place, which needs no new room on a full disk unless the output has grown."""
         with open(open_own(f"{self._stem}-{slot}", self._uid, os.O_WRONLY | os.O_CREAT), "wb") as file:
-            lock_briefly(file.fileno())
-            file.write(content)
+            file.write(kept.as_bytes())
             file.truncate()
+
+
+def _is_locked(fd: int) -> bool:
+    try:
+        fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False
 
 
 def _parse_output(content: bytes) -> Kept | None:
@@ -322,4 +360,5 @@ def _parse_output(content: bytes) -> Kept | None:
     if not runs or len(numbers) != 3 or not all(word.isdigit() and len(word) <= LONGEST_NUMBER for word in numbers):
         return None
     serial, cut, size = map(int, numbers)
-    return Kept(run=runs[0], serial=serial, tail=Tail(data=data, cut=cut)) if size == len(data) else None
+    is_whole = size == len(data) or runs[0].outcome == history.RUNNING  # A power cut may come in mid-write.
+    return Kept(run=runs[0], serial=serial, tail=Tail(data=data[:size], cut=cut)) if is_whole else None

@@ -33,3 +33,4 @@ cronlock_settings: {}
 cronlock_config_path: ""
 cronlock_config_overwrite: false
 cronlock_config_readers: []
+cronlock_old_redis: ""

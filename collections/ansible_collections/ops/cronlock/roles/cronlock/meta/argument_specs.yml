@@ -129,6 +129,13 @@ argument_specs:
         description: Replace a config file that the role did not write. Otherwise that file is used as it is.
         type: bool
         default: false
+      cronlock_old_redis:
+        description:
+          - A change of Redis, its database or its prefix is refused unless the fleet jobs are idle and paused.
+          - V(gone) or V(same_data) allows it without that. Give it for one run, with C(-e).
+        type: str
+        choices: ["", gone, same_data]
+        default: ""
       cronlock_config_readers:
         description: Users who may read the password, besides root and those who have a cronlock job.
         type: list

@@ -17,6 +17,7 @@ __cronlock_config:
   settings: "{{ __cronlock_redis_settings | combine(cronlock_settings) }}"
   readers: "{{ cronlock_config_readers }}"
   overwrite: "{{ cronlock_config_overwrite }}"
+  old_redis: "{{ cronlock_old_redis }}"
 
 __cronlock_redis_settings:
   host: "{{ cronlock_redis_host }}"

@@ -7,7 +7,7 @@ import time
 
 from ..._model import history
 from ..._model.errors import GuardError
-from ..._model.journal import IN_BACKGROUND, RUNNING, WAITING_FOR_GROUP, Journal, OpenRun
+from ..._model.journal import RUNNING, WAITING_FOR_GROUP, Journal, OpenRun
 from ..._model.record import TYPE_CHECKING
 from ..._model.text import utc
 from ..._model.ticks import MISSED_AFTER
@@ -66,9 +66,8 @@ class Claims:
             self._close(until)
         return missed
 
-    def is_in_background(self) -> bool:
-        journal = self._read()
-        return journal.run is not None and journal.run.phase == IN_BACKGROUND
+    def open_run(self) -> OpenRun:
+        return self._read().run or OpenRun(started=0)
 
     def has_noted_a_skip(self) -> bool:
         """Whether the last launch was skipped too, and its record says why."""
@@ -105,13 +104,16 @@ class Claims:
 
     def _refusal(self, due: Due, journal: Journal) -> Denied | NotDue | None:
         """Why the tick may not start, whether or not the port is free."""
-        if due.tick is None or due.is_again or not self._claims(due):
+        if due.tick is None or not self._claims(due):
             return None
         from ..._model.ledger import why_superseded
 
         its_tick = f"its tick of {utc(due.tick)}"
         ledger = self._ledger(due, journal)
         tick = ledger.tick(due.tick)
+        if due.is_again:
+            has_run_since = due.seen_start and tick.last_start and tick.last_start.started > due.seen_start
+            return NotDue(reason=f"{its_tick} has been run again meanwhile") if has_run_since else None
         is_left_to_a_person = tick.was_stopped and journal.run is None and due.caller != CRON
         if tick.last_start or (due.tick in journal.ticks and not is_left_to_a_person):
             return NotDue(reason=f"{its_tick} has run already")
@@ -125,7 +127,7 @@ class Claims:
             )
             return self._closing(due, history.MISSED, doubt, history.DOUBT)
         # Cron's launch of a job that is not gated looks for no claim.
-        if not self._job.is_gated and time.time() < due.tick + MISSED_AFTER:
+        if not self._job.is_gated and not tick.runs and time.time() < due.tick + MISSED_AFTER:
             return NotDue(reason=f"{its_tick} is not missed yet, as cron may still start it")
         return None
 

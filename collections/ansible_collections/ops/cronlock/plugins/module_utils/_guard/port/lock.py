@@ -6,13 +6,14 @@ import os
 
 from ..._model import history
 from ..._model.errors import GuardError
+from ..._model.journal import IN_BACKGROUND
 from ..._model.options import is_on
 from ..._model.record import TYPE_CHECKING
 from ..._model.text import printable
 from ..._store.ports import GROUP_ADDRESS, GROUP_LOCK_FD, address_of, take_port
 from ..._store.system import given_environment, on_terminal, pause, say
 from ..context import Denied, Granted, Lock, NotDue, Setup
-from ..due import CRON
+from ..due import CRON, FOR_MISSED_TICK
 from .claims import Claims
 
 if TYPE_CHECKING:
@@ -113,13 +114,17 @@ class PortLock(Lock):
             )
         if due.is_late:  # A tick's first launch has counted its skip.
             return NotDue(reason="it is still running")
-        is_leftover = self._claims.is_in_background()
+        if due.caller == FOR_MISSED_TICK:  # What became of its tick stays as it is.
+            return NotDue(reason=f"it is running, held by {use.holder()}")
+        run = self._claims.open_run()
+        is_leftover = run.phase == IN_BACKGROUND
         advice = f"; {self._job.cure_for_leftovers}" if is_leftover else ""
         denied = Denied(
             outcome=history.SKIPPED,
             reason=lambda: f"held by {use.holder()}{advice}",
             holder=lambda: f"{use.holder()}{advice}",
             holder_age=use.members[0].age() if use.members else 0,
+            cause=history.PAST_RUN if run.is_past else "",
         )
         if is_leftover and self._job.is_stuck_behind_leftovers:
             return denied.replace(is_noted=True, is_first_behind_leftover=not self._claims.has_noted_a_skip())

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     Extent = Literal["leader", "group", "descendants"]
     Streams = tuple[int, int]
-    StopReason = Literal["timed_out", "lock_lost", "stopped", "signalled", "guard_died"]
+    StopReason = Literal["timed_out", "lock_lost", "stopped", "signalled", "guard_died", "halted"]
 
 # How much of a job has to be gone for it to count as ended.
 LEADER: Final = "leader"
@@ -30,6 +30,7 @@ LOCK_LOST: Final = "lock_lost"
 STOPPED: Final = "stopped"
 SIGNALLED: Final = "signalled"  # As at a shutdown.
 GUARD_DIED: Final = "guard_died"
+HALTED: Final = "halted"  # It ends only a wait.
 STOP_REASONS: dict[str, StopReason] = {
     reason: reason for reason in (TIMED_OUT, LOCK_LOST, STOPPED, SIGNALLED, GUARD_DIED)
 }
@@ -38,6 +39,7 @@ _EXPLANATIONS = {
     LOCK_LOST: "its lease was lost or could not be renewed",
     STOPPED: "an operator asked for that",
     SIGNALLED: "its guard was told to end, as at a shutdown",
+    HALTED: "it was paused, disabled or removed meanwhile",
     GUARD_DIED: "a process of its guard was killed",
 }
 

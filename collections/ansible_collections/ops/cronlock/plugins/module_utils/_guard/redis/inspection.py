@@ -6,6 +6,7 @@ import json
 import os
 import re
 import sys
+from typing import Any
 
 from ..._model import history
 from ..._model.errors import GuardError, RedisTrouble
@@ -81,7 +82,7 @@ def _check(settings: Settings) -> Findings:
 
 
 def _prepare(settings: Settings, keys: list[str], as_json: bool) -> Findings:
-    """A module names no keys, and sends a line of JSON for each job, with its ledger's name and its schedules."""
+    """A module names no keys, and sends a line of JSON for each job, with what its host knows of it."""
     jobs = [json.loads(line) for line in sys.stdin] if as_json and not keys else [{"key": key} for key in keys]
     if not jobs:
         raise GuardError("--prepare needs the keys of the jobs: write --prepare KEY...")
@@ -93,16 +94,21 @@ def _prepare(settings: Settings, keys: list[str], as_json: bool) -> Findings:
         link.with_retries(lambda: probe.clock_offset(clock() + PATIENCE), clock() + PATIENCE).refuse_beyond(
             settings.max_skew
         )
-    for job in jobs:
-        request = new_request(settings, name=job.get("name", ""), ledger=job.get("name"), formerly=job.get("formerly"))
-        request = request.replace(keep_ms=DAYS_KEPT * DAY * 1000, spans=job.get("spans", ""))
-        stored_keys = keys_of(settings.prefix, job["key"])
-        expect(Prepared, link.run_with_retries(scripts.PREPARE, stored_keys, request, clock() + PATIENCE))
+    replies = [_prepare_job(link, settings, job).as_dict() for job in jobs]
     warnings = _warnings_about_proof(_survey(link, settings, _unused_key()))
     return Findings(
-        facts={"warnings": warnings},
+        facts={"warnings": warnings, "jobs": replies},
         lines=[f"redis: {settings.describe_redis()}", *(f"warning: {warning}" for warning in warnings)],
     )
+
+
+def _prepare_job(link: Link, settings: Settings, job: dict[str, Any]) -> Prepared:
+    name = job.get("name")
+    request = new_request(settings, name=name or "", ledger=job.get("ledger", name), formerly=job.get("formerly"))
+    told = {field: job[field] for field in ("spans", "pauses", "event", "is_new_store") if field in job}
+    request = request.replace(keep_ms=DAYS_KEPT * DAY * 1000, **told)
+    keys = keys_of(settings.prefix, job["key"])
+    return expect(Prepared, link.run_with_retries(scripts.PREPARE, keys, request, clock() + PATIENCE))
 
 
 def _warnings_about_proof(server: ServerFacts) -> list[str]:

@@ -17,6 +17,7 @@ from .messages import (
     InGrace,
     Lost,
     NoTick,
+    Paused,
     Released,
     Renewed,
     Revoked,
@@ -44,7 +45,9 @@ if TYPE_CHECKING:
     from .link import Link
     from .messages import ClockOffset, Reply, Request
 
-    Refusal = Union[Held, Claimed, InGrace, Unproven, GivenUp, TickWaits, Superseded, NoTick]
+    Refusal = Union[Held, Claimed, InGrace, Unproven, GivenUp, TickWaits, Superseded, NoTick, Paused]
+
+_REFUSALS = (Held, Claimed, InGrace, Unproven, GivenUp, TickWaits, Superseded, NoTick, Paused)
 
 RENEW_EVERY = 2.0
 QUICK_CALL = 3.0  # While a job runs, a call takes no longer, whatever the TIMEOUT and RECONNECT settings say.
@@ -94,7 +97,7 @@ class Lease:
                 raise Unreachable("Redis has only just restarted or failed over, and there is no time to wait for it")
             pause(min(reply.wait, ASK_AGAIN_WHILE_SETTLING))
             reply = self._ask_with_retries(deadline)
-        if not isinstance(reply, (Acquired, Held, Claimed, InGrace, Unproven, GivenUp, TickWaits, Superseded, NoTick)):
+        if not isinstance(reply, (Acquired, *_REFUSALS)):
             raise unexpected(reply)
         return reply
 

@@ -23,8 +23,10 @@ from .messages import (
     Claimed,
     GivenUp,
     Held,
+    InGrace,
     Lost,
     NoTick,
+    Paused,
     Revoked,
     Settling,
     Superseded,
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
     from ..._model.job import Job
     from ..._model.journal import Phase
     from ..._model.ledger import Ledger, Tick
+    from ..._model.pauses import Pause
     from ..._store.record_files import JournalFile
     from ..._store.settings import Settings
     from ..due import Due, Timing
@@ -62,6 +65,7 @@ class LeasedLock(Lock):
         self._job = job
         self._settings = settings
         self._link = Link(settings)
+        self._earlier_pause = ""
         self._use_key(key, request)
 
     def _use_key(self, key: str, request: Request) -> None:
@@ -80,6 +84,7 @@ class LeasedLock(Lock):
             self._tell(f"cannot renew {self._name}: {reply.error}")
             self._hold_until_renewal(sent + min(self._lease.renew_every, RETRY_EVERY))
         else:
+            self.is_paused = reply.paused_at not in ("", self._earlier_pause)
             self._hold_until_renewal(sent + self._lease.renew_every)
 
     def release(self, run: Run) -> None:
@@ -153,6 +158,8 @@ class RedisLock(LeasedLock):
             is_late=due.is_late,
             is_asked_for=due.caller == FOR_MISSED_TICK,
             is_again=due.is_again,
+            seen_start=due.seen_start,
+            pauses=self._own_history.pause_log(),
             waiting_tick=str(due.waiting_tick or ""),
             reruns=self._reruns,
             is_unstarted=self._is_unstarted,
@@ -178,13 +185,19 @@ class RedisLock(LeasedLock):
         except RedisTrouble:
             if due.is_late and self._has_heard_of_claim():
                 return NotDue(reason=f"{self._its_tick()} was started on another host")
+            remembered = self._own_history.pause_log()
+            if due.caller == CRON and remembered and _open_pauses(remembered):
+                return self._paused(remembered, due, doubt="Redis did not answer")
             raise
+        if isinstance(reply, (Acquired, Held, Claimed, Paused)):
+            self._own_history.remember_pauses(reply.pauses)
         if not isinstance(reply, Acquired):
             return self._refusal(reply, due)
         if due.is_late and self._timing and clock() > self._timing.last_start_at(due.latest_start):
             self._give_back(None)
             return self._missed("is missed, as the time to catch it up was over when Redis answered")
         self._begin_to_hold(reply.fence)
+        self._earlier_pause = reply.paused_at
         # Hosts that a new name of the group has yet to reach must take turns with those that have it.
         self.group = reply.group or self.group
         may_run_again = self._reruns and reply.losses + 1 < MOST_LOSSES
@@ -260,29 +273,51 @@ class RedisLock(LeasedLock):
     def _refusal(self, reply: Refusal, due: Due) -> Denied | NotDue:
         if isinstance(reply, TickWaits):
             return NotDue(reason=waiting_tick_reason(utc(due.waiting_tick or 0)))
+        if isinstance(reply, Paused):
+            return self._paused(reply.pauses, due, doubt="Redis had forgotten that" if reply.is_restored else "")
         if isinstance(reply, Unproven):
             return self._unproven(reply)
         if isinstance(reply, NoTick):
             self._note_as_settled()
             return NotDue(reason=f"{self._its_tick()} is from before the job")
         if isinstance(reply, Superseded):
-            from ..._model.ledger import why_superseded
-
-            superseded = why_superseded(reply.rival, reply.is_sure)
-            if due.caller != CRON:
-                return NotDue(reason=superseded)
-            self._note_as_settled()
-            return Denied(outcome=history.SUPERSEDED, reason=lambda: superseded, is_noted=True)
+            return self._superseded(reply, due)
         if isinstance(reply, GivenUp):
-            self._note_as_settled()
-            given_up = f"{self._its_tick()} was lost {reply.losses} times, and counts as failed"
-            return Denied(outcome=history.FAILED, reason=lambda: given_up, is_noted=True)
+            return self._missed(f"was lost {reply.losses} times, and counts as failed").replace(outcome=history.FAILED)
         if isinstance(reply, Held):
             return self._held(reply, due)
         if isinstance(reply, Claimed):
             return self._claimed(reply, due)
+        return self._in_grace(reply, due)
+
+    def _in_grace(self, reply: InGrace, due: Due) -> Denied | NotDue:
         reason = f"it has just run, and {self._name} stays until {utc(reply.held_until)}"
+        if due.is_past:
+            return NotDue(reason=reason)
         return Denied(outcome=history.RAN_ELSEWHERE, reason=lambda: reason, skips=reply.skips)
+
+    def _superseded(self, reply: Superseded, due: Due) -> Denied | NotDue:
+        from ..._model.ledger import why_superseded
+
+        superseded = why_superseded(reply.rival, reply.is_sure)
+        if due.caller != CRON:
+            return NotDue(reason=superseded)
+        self._note_as_settled()
+        return Denied(outcome=history.SUPERSEDED, reason=lambda: superseded, is_noted=True)
+
+    def _paused(self, log: str, due: Due, doubt: str) -> NotDue:
+        from ..._model.pauses import MOVED, describe_pauses
+
+        pauses = _open_pauses(log)
+        reason = f"it has been {describe_pauses(pauses, time.time())}"
+        if all(pause.is_for(MOVED) for pause in pauses):
+            reason = "other hosts have moved it to another Redis: give this host the same"
+        elif doubt:
+            advice = "Confirm that with `cronctl pause --fleet`, or lift it with `cronctl resume --fleet`"
+            reason = f"as a host remembers it, {reason}, and {doubt}. {advice}"
+        else:
+            return NotDue(reason=reason)
+        return NotDue(reason=reason, is_alarming=not due.is_late)
 
     def _held(self, reply: Held, due: Due) -> Denied | NotDue:
         holder = str(reply.holder) if reply.holder else _describe_original(reply.held_until)
@@ -290,7 +325,7 @@ class RedisLock(LeasedLock):
         if is_leftover:
             holder += f"; {self._job.cure_for_leftovers}"
         reason = f"{self._name} is held by {holder}"
-        if due.is_late:  # A tick's first launch has counted its skip.
+        if due.is_late or due.caller == FOR_MISSED_TICK:  # Only a tick's first launch counts as a skip.
             return NotDue(reason=reason)
         denied = Denied(
             outcome=history.SKIPPED,
@@ -298,6 +333,7 @@ class RedisLock(LeasedLock):
             holder=lambda: holder,
             skips=reply.skips,
             is_first_to_count=reply.is_counted,
+            cause=history.PAST_RUN if reply.is_behind_past_run else "",
         )
         if is_leftover and self._job.is_stuck_behind_leftovers:
             return denied.replace(is_first_behind_leftover=reply.is_first_behind_leftover)
@@ -343,6 +379,12 @@ class RedisLock(LeasedLock):
                 self._journal_file.update(change)
         except OSError:
             return  # They will ask.
+
+
+def _open_pauses(log: str) -> tuple[Pause, ...]:
+    from ..._model.pauses import open_pauses  # It is slow to load, and few launches need it.
+
+    return open_pauses(log)
 
 
 def _describe_original(held_until: int) -> str:

@@ -52,6 +52,8 @@ class Request(Record):
     waiting_tick: str = ""  # A run by hand is refused if this one is yet to be caught up.
     reruns: bool = False
     is_again: bool = False
+    seen_start: float = 0
+    pauses: str = ""  # This host's copy of the log of fleet pauses.
     is_before_host: bool = False  # The tick counts only if the fleet had the job then, with these `times`.
     times: str = ""
     spans: str = ""  # The job's schedules as this host knows them, a line each.
@@ -72,6 +74,9 @@ class Request(Record):
     unstarted_as: Outcome | None = None  # If the launch that gives it back is to be recorded.
     note: str = ""
     cause: str = ""
+    # For an operator's task.
+    event: str = ""  # For the log of pauses.
+    is_new_store: bool = False  # The job has used another Redis until now.
     # For a look at the ledgers.
     depth: int = 0
     closes: int = 0
@@ -130,6 +135,8 @@ class Acquired(Reply):
     replicas: int
     is_cluster: bool
     group: str  # The job's, by the latest edit that any host has told of.
+    pauses: str
+    paused_at: str  # Of the latest open pause, under which only a person starts a run.
 
 
 class Held(Reply):
@@ -140,6 +147,8 @@ class Held(Reply):
     skips: int
     is_counted: bool  # This launch was the first to skip its tick.
     is_first_behind_leftover: bool  # And the first to be skipped since the holder's command ended.
+    is_behind_past_run: bool
+    pauses: str
 
 
 class Claimed(Reply):
@@ -147,6 +156,7 @@ class Claimed(Reply):
 
     skips: int
     is_settled: bool  # It can no longer be given back, or run again.
+    pauses: str = ""
 
 
 class Unproven(Reply):
@@ -176,8 +186,14 @@ class TickWaits(Reply):
     """A run by hand would double a tick that is yet to be caught up."""
 
 
+class Paused(Reply):
+    pauses: str
+    is_restored: bool  # Redis had forgotten it, and may have forgotten its end too.
+
+
 class Prepared(Reply):
-    pass
+    pauses: str
+    is_changed: bool  # By the event.
 
 
 class InGrace(Reply):
@@ -195,6 +211,7 @@ class Settling(Reply):
 
 class Renewed(Reply):
     replicas: int
+    paused_at: str
 
 
 class Revoked(Reply):
@@ -241,6 +258,7 @@ _KINDS: dict[str, type[Reply]] = {
     "no_tick": NoTick,
     "given_up": GivenUp,
     "tick_waits": TickWaits,
+    "paused": Paused,
     "prepared": Prepared,
     "grace": InGrace,
     "settling": Settling,

@@ -5,7 +5,7 @@ KEYS are the lock and its state, a hash. The one argument and the reply are JSON
 
 from __future__ import annotations
 
-from .lua import acquiring, holding, ledger, state
+from .lua import acquiring, holding, ledger, pauses, state
 
 
 class Script:
@@ -31,11 +31,11 @@ _DECIDING = ledger.LOSS + ledger.PERIODS + acquiring.SKIPPING + acquiring.SETTLI
 _LOOKING = acquiring.PROOF + ledger.LOSS + ledger.SHOWING + holding.STATUS
 
 CLOCK = Script("clock", state.CLOCK, "return cjson.encode({verdict = 'time', seconds = now / 1000})")
-ACQUIRE = Script("acquire", _WRITING, _RECORDING, _PROVING, _DECIDING, acquiring.ACQUIRE)
+ACQUIRE = Script("acquire", _WRITING, _RECORDING, pauses.LOG, _PROVING, _DECIDING, acquiring.ACQUIRE)
 RENEW = Script("renew", _WRITING, holding.RENEW)
 RELEASE = Script("release", _WRITING, _RECORDING, holding.RELEASE)
 RESET = Script("reset", _READING, state.SAVE, holding.RESET)
-PREPARE = Script("prepare", _READING, state.SAVE, _RECORDING, _PROVING, acquiring.PREPARE)
+PREPARE = Script("prepare", _READING, state.SAVE, _RECORDING, pauses.LOG, pauses.CHANGING, _PROVING, acquiring.PREPARE)
 STATUS = Script("status", _READING, ledger.READING, _LOOKING, "return status")
 REVIEW = Script("review", _READING, state.SAVE, _RECORDING, _LOOKING, holding.CLOSE, "return status")
 SURVEY = Script("survey", _READING, acquiring.PROOF, holding.SURVEY)

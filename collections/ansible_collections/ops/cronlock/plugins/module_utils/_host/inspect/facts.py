@@ -13,8 +13,8 @@ from ..._model.holders import Holder, KeyStatus
 from ..._model.job import Job, LockId
 from ..._model.journal import NO_PROOF, Journal, OpenRun
 from ..._model.ledger import Evidence, Ledger
+from ..._model.pauses import open_pauses
 from ..._model.states import Facts
-from ..._model.status import describe_pauses
 from ..._model.text import LATEST_TIME
 from ..._store import zones
 from .. import users
@@ -45,12 +45,11 @@ class FactFinder:
         journal = found or Journal(forgotten=NO_PROOF if row.managed_job and not log.runs else 0)
         own = evidence.on_host(job, zones.timeline_of(spans), journal, log).replace(
             pauses=(*journal.pauses, *((pause.since or 0, LATEST_TIME) for pause in row.pauses)),
+            pause_log=records.files_of(row).pauses.read() if is_fleet_job(row) else "",
             longest_delay=row.longest_delay + row.delay.seconds,
         )
         facts = self._with_key(own, row, journal) if is_fleet_job(row) else self._with_port(own, row, journal)
-        if row.is_paused:
-            return facts.replace(why_paused=f"it has been {describe_pauses(row.pauses, self._now)}")
-        return facts
+        return facts.replace(pauses=(*row.pauses, *open_pauses(facts.ledger.evidence.pause_log)))
 
     def _with_port(self, own: Evidence, row: Row, journal: Journal) -> Facts:
         lock = self._probe.state_of(row)

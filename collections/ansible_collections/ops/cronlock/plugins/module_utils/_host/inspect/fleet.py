@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..._crontab.calls import Call
 from ..._crontab.table import Row
+from ..._model.errors import EXIT_CODES
 from ..._model.holders import LEDGER_DEPTH, KeyStatus
 from ..._model.job import CRONLOCK, SOLO
 from ..._model.problems import Problem, Refusal
@@ -78,6 +79,12 @@ class Caller:
             return dict(json.loads(output.splitlines()[-1]))
         except (ValueError, TypeError, IndexError):
             return Problem(f"{self.program} gave no answer", "does its config file exit?")
+
+    def reset(self, key: str) -> Problem | None:
+        """Have Redis end the lease on that key."""
+        done = users.run([self.program, "--reset", f"--key={key}"], user=self.user, variables=dict(self.variables))
+        is_done = done.exit_code == EXIT_CODES[CRONLOCK].not_run
+        return None if is_done else Problem(printable(done.last_error)[:_LONGEST_REASON])
 
     def _noted(self, failure: Problem | None) -> Problem | None:
         if failure is None:
@@ -196,6 +203,12 @@ def config_of(row: Row, call: Call, bin_dir: str) -> str:
     if re.search(r"^[^#\n]*CRONLOCK_KEY=", text, re.M):
         raise Refusal(f"{path} sets its key: set CRONLOCK_KEY on the line instead")
     return text
+
+
+def config_path_of(row: Row) -> str:
+    """Return the config file that the line's guard reads. It is empty if there is none."""
+    named = dict(caller_of(row).variables).get("CRONLOCK_CONFIG")
+    return named or _config_for_programs_in(os.path.dirname(os.path.realpath(program_of(row))))
 
 
 def _config_for_programs_in(folder: str) -> str:

@@ -13,8 +13,8 @@ from ..._crontab.table import Row
 from ..._model import history
 from ..._model.job import Job
 from ..._model.journal import NO_PROOF, Journal
+from ..._model.pauses import Pause
 from ..._model.problems import shown
-from ..._model.status import Pause
 from ..._model.timeline import followed_by
 from ..._plan.apply.changes import Lineage
 from ..._store import record_files, zones
@@ -127,6 +127,22 @@ def note_end_of(pauses: Iterable[Pause], row: Row, now: float) -> None:
     if intervals and _is_ours_to_write(row) and records.journal_of(row):
         with suppress(OSError):
             records.files_of(row).journal.update(lambda journal: journal.replace(pauses=journal.pauses + intervals))
+
+
+def note_halt(row: Row, since: float) -> None:
+    """Tell the job's waiting guards that it is paused, disabled or gone. With 0, it no longer is."""
+    journal = records.journal_of(row) if _is_ours_to_write(row) else None
+    if journal and (since or journal.halted_at):
+        with suppress(OSError):
+            records.files_of(row).journal.update(lambda journal: journal.replace(halted_at=since))
+
+
+def remember_pauses(row: Row, log: str) -> None:
+    """Keep a copy of the fleet's pauses, for a Redis that forgets them."""
+    if log and _is_ours_to_write(row):
+        with suppress(OSError):
+            _make_own(row.user, records.files_of(row).pauses.path)
+            records.files_of(row).remember_pauses(log)
 
 
 def _change(row: Row, is_off: bool, earlier: Row | None, former_name: str = "") -> JournalChange:

@@ -15,6 +15,7 @@ CRONCTL = "cronctl"
 PROGRAMS = (*GUARDS, CRONCTL)
 # Orders the guards of one version of the collection. Raise it when they learn a flag, a setting or an outcome.
 REVISION = 3
+KNOWS_FLEET_PAUSES = 3
 # Every checkout, older or newer, must be able to read this line and the signature.
 _EDITION_LINE = re.compile(r"^# Version (\d+)\.(\d+)\.(\d+)\S*, revision (\d+)\.$", re.MULTILINE)
 _SIGNATURE = "# Installed by the Ansible collection ops.cronlock, which will overwrite any change."

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from ..._crontab.dialect import CRONIE
 from ..._crontab.faults import Fault, faults_of, why_dropped
 from ..._crontab.table import ASSIGNMENT, Row, Table, describe, listed, rows_in
+from ..._model.pauses import describe_pauses
 from ..._model.problems import ERROR, WARNING, Fix, Problem, Severity, shown
 from ..._model.schedule import REBOOT
-from ..._model.status import describe_pauses
 from ..apply.schedules import risks_to_ticks
 from .sharing import problems_between_lines
 

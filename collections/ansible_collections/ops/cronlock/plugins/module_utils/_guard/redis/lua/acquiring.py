@@ -87,9 +87,15 @@ end
 """
 
 PREPARE = """
+-- What this Redis has from an earlier use says nothing of the time in which the job used another.
+if request.is_new_store then
+  save({proof_since = '', proof_server = '', whole_since = request.host_time, whole_for = ''})
+end
 keep_proof()
 note_spans()
-return answer('prepared', {})
+restore_pauses()
+local is_changed = request.event ~= '' and add_event()
+return answer('prepared', {pauses = pause_log(), is_changed = is_changed})
 """
 
 SKIPPING = """
@@ -100,8 +106,12 @@ local function is_overlap()
   if request.kind == 'plain' then
     return lock.is_leased and now - run.since >= EARLIER_MINUTE_MS
   end
-  -- A tick's first launch has counted its skip.
-  return request.kind == 'tick' and not request.is_late
+  -- Only a tick's first launch counts as a skip.
+  return request.kind == 'tick' and not request.is_late and not request.is_asked_for
+end
+
+local function is_behind_past_run()
+  return lock.is_leased and cjson.decode(stored('holder')).is_past == true
 end
 
 -- Every host skips the same tick, and only the first counts it.
@@ -115,6 +125,8 @@ local function count_skip()
     local who = lock.is_leased and cjson.decode(stored('holder')) or {}
     if who.ledger and who.ledger ~= '' and ledger_named(who.ledger) ~= ledger_of(caller) then
       entry.cause = 'other_job'
+    elseif is_behind_past_run() then
+      entry.cause = 'past_run'
     end
     record_own(entry)
     if stored('phase') == 'background' and stored('leftover_of') ~= run.token then
@@ -131,6 +143,8 @@ local function skip()
     skips = stored_number('skips'),
     is_counted = stored('skipped_by') == request.token,
     is_first_behind_leftover = stored('leftover_seen_by') == request.token,
+    is_behind_past_run = is_behind_past_run(),
+    pauses = pause_log(),
   })
 end
 
@@ -145,7 +159,9 @@ end
 
 -- The original cronlock, or a run without --schedule, holds the lock. Assume that it ran this tick.
 local function yield_to_run_without_tick()
-  claim_tick()
+  if not caller.is_past then
+    claim_tick()
+  end
   local was_running_at_last_tick = lock.is_original_running and stored('foreign') == lock.value
   if was_running_at_last_tick then
     return skip()
@@ -278,11 +294,14 @@ local function granted()
     replicas = replica_count(),
     is_cluster = is_cluster(),
     group = present_group(),
+    pauses = pause_log(),
+    paused_at = paused_at(),
   })
 end
 
 local function claimed()
-  return answer('claimed', {skips = run.skips, is_settled = is_claimed(request.tick) and is_settled(request.tick)})
+  local is_final = is_claimed(request.tick) and is_settled(request.tick)
+  return answer('claimed', {skips = run.skips, is_settled = is_final, pauses = pause_log()})
 end
 
 local function record_lost_run()
@@ -364,8 +383,16 @@ if request.kind == 'tick' and not request.is_probe then
   keep_proof()
   note_spans()
 end
+restore_pauses()
 if is_own_run and is_rightful_holder() then
   return grant_again()
+end
+if paused_at() ~= '' and request.kind ~= 'now' and not request.is_asked_for then
+  local is_restored = stored('restored:' .. ledger_named(caller.ledger)) == paused_at()
+  return answer('paused', {pauses = pause_log(), is_restored = is_restored})
+end
+if request.seen_start > 0 and has_started_since(request.seen_start) then
+  return claimed()
 end
 if request.is_late and has_run_without_claim() then
   claim_tick()

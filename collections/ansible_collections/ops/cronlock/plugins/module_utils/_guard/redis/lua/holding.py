@@ -45,7 +45,7 @@ end
 if not request.is_unstarted then
   save({unstarted = ''})
 end
-return answer('renewed', {replicas = replica_count()})
+return answer('renewed', {replicas = replica_count(), paused_at = paused_at()})
 """
 
 RELEASE = """

@@ -25,16 +25,6 @@ local function line_of(entry, who)
   return line .. '\n'
 end
 
--- `ledgers` has a line for each name that a job has had: the number of its ledger, and the name.
-local function ledger_named(name)
-  for number, its_name in stored('ledgers'):gmatch('(%d+)\t([^\n]*)\n') do
-    if its_name == name then
-      return number
-    end
-  end
-  return nil
-end
-
 local function field_of_page(ledger, page)
   return 'runs:' .. ledger .. ':' .. page % PAGES
 end
@@ -272,6 +262,21 @@ local function rival_in_period()
   return nil
 end
 
+local function has_started_since(seconds)
+  if run.token ~= '' and stored('tick') == request.tick and run.since / 1000 > seconds then
+    return true
+  end
+  for page in pages_of(ledger_of(caller)) do
+    for _, line in ipairs(lines_in(page)) do
+      local is_for_tick = line:match('\ttick=(%d+)') == request.tick
+      if is_for_tick and has_started(line) and tonumber(line:match('\tstarted=([%d.]+)')) > seconds then
+        return true
+      end
+    end
+  end
+  return false
+end
+
 local function supersede(rival, is_sure)
   local field = 'superseded:' .. ledger_of(caller)
   if not request.is_asked_for and stored(field) ~= request.tick then
@@ -346,6 +351,7 @@ local function ledgers()
       names = '',
       runs = last_runs(number),
       spans = stored('spans:' .. number),
+      pauses = stored('pauses:' .. number),
       closed = stored_number('closed:' .. number),
     }
     found[index].names = found[index].names .. name .. '\n'

@@ -48,6 +48,22 @@ local function is_claimed(tick)
   return is_listed('ticks', tick)
 end
 
+-- `ledgers` has a line for each name that a job has had: the number of its ledger, and the name.
+local function ledger_named(name)
+  for number, its_name in stored('ledgers'):gmatch('(%d+)\t([^\n]*)\n') do
+    if its_name == name then
+      return number
+    end
+  end
+  return nil
+end
+
+-- The time of the latest open pause of the caller's job, or ''.
+local function paused_at()
+  local ledger = ledger_named(cjson.decode(request.holder).ledger)
+  return ledger and stored('paused:' .. ledger) or ''
+end
+
 local function answer(verdict, details)
   details.verdict = verdict
   return cjson.encode(details)
