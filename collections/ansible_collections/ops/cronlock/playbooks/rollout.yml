@@ -41,3 +41,17 @@
   any_errors_fatal: true
   roles:
     - ops.cronlock.cronlock
+
+- name: Sum up
+  hosts: "{{ cronlock_hosts | default('all') }}"
+  gather_facts: false
+  strategy: linear
+  tasks:
+    - name: Say how far the rollout came # noqa: run-once[task]
+      vars:
+        __cronlock_results: "{{ ansible_play_hosts | map('extract', hostvars, 'cronlock_applied') | list }}"
+      ansible.builtin.debug:
+        msg: >-
+          {{ 'Would roll' if ansible_check_mode else 'Rolled' }} out to {{ ansible_play_hosts | length }} of
+          {{ groups.all | length }} hosts, with changed jobs on {{ __cronlock_results | selectattr('changed') | list | length }}.
+      run_once: true

@@ -7,6 +7,7 @@
   strategy: linear
   tasks:
     - name: Fail if there is none
-      ansible.builtin.fail:
-        msg: "No host matches '{{ cronlock_hosts | default('all') }}': check -i and cronlock_hosts."
-      when: query('ansible.builtin.inventory_hostnames', cronlock_hosts | default('all')) | length == 0
+      ansible.builtin.assert:
+        that: query('ansible.builtin.inventory_hostnames', cronlock_hosts | default('all')) | length > 0
+        fail_msg: "No host matches '{{ cronlock_hosts | default('all') }}': check -i and cronlock_hosts."
+        quiet: true
