@@ -7,7 +7,7 @@ CHAOS_ARGS ?=
 BENCH_ARGS ?=
 
 COLLECTION := collections/ansible_collections/ops/cronlock
-SCENARIOS := catch_up default fleet adopt cronie
+SCENARIOS := month catch_up default fleet adopt cronie
 IS_ROOT := $(filter 0,$(shell id -u))
 
 export PATH := $(abspath $(VENV))/bin:$(PATH):/usr/sbin:/sbin

@@ -1,0 +1,5 @@
+---
+hosts:
+  web: {count: 3, groups: [workers]}
+  newcomer: {}
+  store: {redis: true}
