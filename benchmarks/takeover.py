@@ -13,7 +13,7 @@ from lab.waiting import wait_for
 from support.modules import Modules
 
 LEASE = 60  # The default, with rerun_if_lost.
-BETWEEN_LAUNCHES = 300
+BETWEEN_LAUNCHES = 60
 LEASE_OUTLASTS_LAUNCH_BY = 5
 JOB = {
     "name": "backup",
@@ -37,7 +37,7 @@ def measure(lab: Lab, folder: Path, options: Namespace) -> Iterator[Figure]:
     doomed.start_cron(start_at=tick.timestamp() - 10)
     wait_for((lab.shared / "attempt1").exists, "the first run", timeout=60)
 
-    heir.start_cron(start_at=tick.timestamp() + BETWEEN_LAUNCHES - LEASE + LEASE_OUTLASTS_LAUNCH_BY)
+    heir.start_cron(start_at=tick.timestamp() + 2 * BETWEEN_LAUNCHES - LEASE + LEASE_OUTLASTS_LAUNCH_BY)
     died = time.monotonic()
     doomed.destroy()
     wait_for((lab.shared / "attempt2").exists, "the rerun", timeout=LEASE + 2 * BETWEEN_LAUNCHES)

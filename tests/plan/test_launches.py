@@ -11,7 +11,8 @@ from ansible_collections.ops.cronlock.plugins.module_utils._guard import due
 from ansible_collections.ops.cronlock.plugins.module_utils._guard import due as timing
 from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
 from ansible_collections.ops.cronlock.plugins.module_utils._model.journal import Journal
-from ansible_collections.ops.cronlock.plugins.module_utils._model.ticks import fields_of
+from ansible_collections.ops.cronlock.plugins.module_utils._model.schedule import Schedule
+from ansible_collections.ops.cronlock.plugins.module_utils._model.ticks import fields_of, latest_tick, next_tick
 from ansible_collections.ops.cronlock.plugins.module_utils._store.zones import span_of
 from cronsim import CronSim
 from hypothesis import example, given, settings
@@ -42,6 +43,15 @@ def clock_changes(name):
 
 
 def firings(fields, zone, start, end):
+    if any(field.startswith("*") for field in fields.split()[:2]):
+        # Cron goes by the wall clock for these. cronsim steps by whole hours, and misses a change of half an hour.
+        minutes = range(start + -start % 60, end, 60)
+        walls = {at: at + zone_named(zone)(at) for at in minutes}
+        on_the_wall = CronSim(fields, datetime.fromtimestamp(walls[minutes[0]] - 2 * HOUR, UTC))
+        matching = set(
+            takewhile(lambda wall: wall < walls[minutes[-1]] + 2 * HOUR, (int(at.timestamp()) for at in on_the_wall))
+        )
+        return [at for at in minutes if walls[at] in matching]
     # cronsim can look backwards if it starts inside a repeated hour.
     first = datetime.fromtimestamp(start - 3 * HOUR, UTC).astimezone(ZoneInfo(zone))
     instants = (int(at.timestamp()) for at in CronSim(fields, first))
@@ -72,7 +82,7 @@ def ticks_started(job, launches, since, remembers):
 
 
 @settings(max_examples=settings().max_examples // 3)
-@given(schedules, zones, zones, st.integers(0, 3), st.booleans())
+@given(schedules, zones, zones, st.integers(0, 3), st.sampled_from([False, True, "reruns"]))
 @example("10,40 2 * * *", "Australia/Lord_Howe", "Asia/Kathmandu", 1, False)
 @example("45 1 * * *", "Australia/Lord_Howe", "Asia/Kathmandu", 0, True)
 @example("* 2 * * *", "Europe/Berlin", "UTC", 1, False)
@@ -83,6 +93,7 @@ def test_each_tick_starts_once_through_the_clock_changes_of_job_and_host(schedul
     change = [*clock_changes(zone), *clock_changes(host_zone)][which]
     start, end = change - HOUR, change + 3 * HOUR
     job = Job(guard="solo", schedule=schedule, timezone=zone, catch_up=6 * HOUR if catches_up else 0)
+    job = job.replace(rerun_if_lost=catches_up == "reruns")
     launches = firings(fields_of(job), host_zone, start, end + 900)
     # Without catch_up, a job must not depend on its journal.
     started = ticks_started(job, launches, since=start, remembers=catches_up)
@@ -97,6 +108,48 @@ def test_with_catch_up_a_launch_comes_within_five_minutes_of_any_moment(schedule
     start, end = change - 2 * HOUR, change + 3 * HOUR
     launches = firings(fields_of(Job(guard="solo", schedule=schedule, catch_up=HOUR)), host_zone, start, end)
     assert max(later - earlier for earlier, later in pairwise([start, *launches, end])) <= 300
+
+
+@settings(max_examples=settings().max_examples // 3)
+@given(st.integers(0, 59), hours, zones, st.integers(0, 1), st.sampled_from([60, HOUR, 6 * HOUR]))
+def test_a_job_that_reruns_is_launched_each_minute_of_each_window(minute, hour, zone, which, window):
+    start = clock_changes(zone)[which] - 8 * HOUR
+    job = Job(guard="solo", schedule=f"{minute} {hour} * * *", catch_up=window, rerun_if_lost=True)
+    launches = set(firings(fields_of(job), zone, start, start + 20 * HOUR))
+    for tick in firings(job.schedule, zone, start, start + 12 * HOUR):
+        assert launches.issuperset(range(tick, tick + window + 181, 60))
+
+
+@pytest.mark.parametrize(
+    ("options", "fields"),
+    [
+        ({"catch_up": 6 * HOUR, "rerun_if_lost": True}, "* 0-6,23-23 * * *"),
+        ({"catch_up": HOUR, "after": ("dump",), "timezone": "UTC"}, "* * * * *"),
+        ({"after": ("dump",)}, "* * * * *"),
+        ({"schedule": "30 23 l * *"}, "0-59/15 * * * *"),
+    ],
+)
+def test_extra_launches_keep_to_the_hours_that_need_them(options, fields):
+    assert fields_of(Job(**{"guard": "solo", "schedule": "30 23 * * *", **options})) == fields
+
+
+days = st.sampled_from(["L", "LW", "L,15", "lw,l", "*", "*/2", "13"])
+weekdays = st.sampled_from(["*", "5L", "0L", "7L", "1#2", "MON#1", "0#5", "1#1,5L", "3,6#4"])
+
+
+@settings(max_examples=settings().max_examples // 3)
+@given(st.sampled_from(["30 2", "0 0", "59 23"]), days, st.sampled_from(["*", "2", "3,10"]), weekdays, zones)
+def test_month_ends_are_cronsims_through_leap_years_and_clock_changes(time, day, month, weekday, zone):
+    text = f"{time} {day} {month} {weekday}"
+    end = NEW_YEAR + 7 * 365 * DAY
+    expected = firings(text, zone, NEW_YEAR, end)
+    for earlier, later in list(pairwise([NEW_YEAR - 1, *expected]))[:60]:
+        assert next_tick(Schedule(text), earlier, zone_named(zone)) == later
+        assert latest_tick(Schedule(text), later + 60, zone_named(zone)) == later
+
+
+def test_2100_is_no_leap_year():
+    assert next_tick(Schedule("0 0 L 2 *"), epoch("2100-01-01T00:00Z"), zone_named("UTC")) == epoch("2100-02-28T00:00Z")
 
 
 JUMP = epoch("2026-03-08T07:00:00Z")  # New York skips from 02:00 to 03:00.

@@ -23,6 +23,11 @@ from support.times import BERLIN, NOON, UTC, epoch, zone_named
         ("*/x * * * *", "needs a step of 1 or more"),
         ("* 22-2 * * *", "runs backwards, so it never fires: write 22-23,0-2"),
         ("* * * * * *", "needs five fields"),
+        ("0 L * * *", "hour 'L' is not valid there: .* L or LW as the day"),
+        ("0 0 5L * *", "day '5l' is not valid there"),
+        ("0 0 * * L", "weekday 'l' is not valid there"),
+        ("0 0 * * 1#6", "weekday '1#6' is in no month: use #1 to #5, or 1L"),
+        ("0 0 * * 1-3#2", "has a range"),
     ],
 )
 def test_it_rejects_what_cron_cannot_run(text, complaint):

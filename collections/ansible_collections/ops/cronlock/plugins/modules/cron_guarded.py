@@ -54,14 +54,16 @@ options:
     description: The hour, 0 to 23.
     type: raw
   day:
-    description: The day of the month, 1 to 31.
+    description: The day of the month, 1 to 31. V(L) is its last day, and V(LW) its last from Monday to Friday.
     type: raw
     aliases: [dom]
   month:
     description: The month, 1 to 12 or V(jan) to V(dec).
     type: raw
   weekday:
-    description: The day of the week, 0 to 7 or V(sun) to V(sat). Both 0 and 7 are Sunday.
+    description:
+      - The day of the week, 0 to 7 or V(sun) to V(sat). Both 0 and 7 are Sunday.
+      - V(5L) is the month's last Friday, and V(1#2) its second Monday.
     type: raw
     aliases: [dow]
   special_time:
@@ -128,8 +130,8 @@ options:
       - The zone that the schedule is read in, such as V(America/New_York), on any cron and in any host zone. The host
         must know it. Letter case does not matter. Not for V(@reboot).
       - A fixed time that daylight saving skips runs once, soon after the jump. One that it repeats runs once.
-      - With this or O(catch_up), the line's five fields only say when cron launches the guard, which decides whether
-        the job is due.
+      - With this, O(catch_up), O(after) or a month end, the line's five fields only say when cron launches the guard,
+        which decides whether the job is due.
     type: str
     version_added: 1.1.0
   catch_up:
@@ -138,15 +140,25 @@ options:
         previous run was still going. Not for V(@reboot).
       - A duration is a number of seconds, or has units, as in V(90s), V(30m), V(6h), V(2d) and V(1h30m).
       - Only the latest scheduled time runs, once, within 5 minutes of its becoming possible. One from before the job
-        was installed, enabled or given its schedule never runs.
+        was installed or enabled never runs by itself.
       - A late start needs proof that the run has not happened. Without it, as after Redis has lost its data, the run
         is recorded as missed.
     type: raw
     version_added: 1.1.0
+  after:
+    description:
+      - The name, or a list of the names, of managed jobs on this host that it follows. They must have its O(guard).
+      - A tick starts once the latest tick of each, at or before it, has succeeded, and within a minute of that. On a
+        fleet, they may run on different hosts.
+      - If that has not happened by the end of its O(catch_up), or with none by its next tick, the tick is C(blocked).
+      - It must not be due earlier in the hour, day, week or month than they are. The same time is fine.
+    type: raw
+    version_added: 2.0.0
   rerun_if_lost:
     description:
       - If the host dies or the lease is lost in mid-run, start that run again. It needs O(catch_up), and a job that is
         safe to repeat.
+      - It starts within a minute of the end of the lost run's lock, which for a fleet job is its O(lease).
       - A run that is lost 3 times counts as failed.
     type: bool
     default: false
@@ -202,9 +214,8 @@ options:
       - The name, or a list of the names, of entries that this job takes the place of. They may be managed, adopted, or
         written by M(ansible.builtin.cron), and in any table of the host. Use it to rename a job, or to move on from an
         adopted line.
-      - The job keeps the line, the port and the pauses of the first, and the others are removed. Its history starts
-        anew, and it catches up no tick from before. A fleet job must set O(key) to the key of the entry that it
-        replaces, which keeps its ticks.
+      - The job keeps the line, the port and the pauses of the first, and the others are removed. It keeps that one's
+        ledger too. A fleet job must set O(key) to the key of the entry that it replaces.
       - A name that the host lacks changes nothing, so the option can stay. An entry of another user goes only if it has
         the job's command, or a name that adoption made up.
     type: raw

@@ -80,7 +80,7 @@ jobs:
     enabled: {description: "False if it is disabled, paused, or in a file that cron ignores.", type: bool}
     paused: {description: Whether it is paused., type: bool}
     pauses:
-      description: Its pauses, oldest first.
+      description: Its pauses. One for the whole fleet also has C(scope), which is V(fleet), and C(by).
       type: list
       elements: dict
       version_added: 1.1.0
@@ -112,6 +112,11 @@ jobs:
       description: Its C(timezone) option, or empty if it follows cron's zone.
       type: str
       version_added: 1.1.0
+    after:
+      description: The names of the jobs that it follows.
+      type: list
+      elements: str
+      version_added: 2.0.0
     catch_up:
       description: That option in seconds, or 0.
       type: float
@@ -185,7 +190,8 @@ jobs:
         outcome:
           description:
             - V(ran), V(failed), V(timed_out), V(stopped), V(lock_lost), V(redis_down), V(port_taken) or V(missed).
-            - In RV(jobs[].history) also V(skipped), V(ran_elsewhere) and V(superseded).
+            - In RV(jobs[].history) also V(skipped), V(ran_elsewhere), V(superseded) and V(waited).
+            - The output of a run that is still going has V(running).
           type: str
         exit_code: {description: The guard's exit code., type: int}
         started: {description: When it started., type: str}
@@ -216,7 +222,7 @@ jobs:
           description:
             - V(running), or V(waiting) if it may still start.
             - V(ran), V(failed), V(timed_out), V(stopped) or V(lost), by its latest run.
-            - V(skipped), V(missed), V(paused) or V(superseded) if the job did not start.
+            - V(skipped), V(missed), V(paused), V(blocked) or V(superseded) if the job did not start.
             - V(unknown) if it may have started, and its records are lost or cannot be read.
           type: str
         reason: {description: "Why, for people, or empty. Its wording may change.", type: str}

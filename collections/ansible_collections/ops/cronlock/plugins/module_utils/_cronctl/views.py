@@ -75,7 +75,7 @@ def _tick_row(tick: Tick, zone: Zone) -> list[Cell]:
     if starts and (tick.outcome in ledger.FAILURES or starts[-1].attempts > 1):
         details.insert(0, result_of(starts[-1]))
     details += (f"earlier: {result_of(run)} on {run.host}" for run in reversed(starts[:-1]))
-    is_trouble = tick.outcome in (*ledger.FAILURES, ledger.MISSED)
+    is_trouble = tick.outcome in (*ledger.FAILURES, ledger.MISSED, ledger.BLOCKED)
     return [
         Cell(in_zone(tick.tick, zone)),
         Cell(tick.outcome, Style.RED if is_trouble else _STYLE_OF_OUTCOME.get(tick.outcome)),
@@ -146,6 +146,8 @@ def _facts_about(job: JobStatus, now: float) -> Iterator[tuple[str, str]]:
     yield "Command", job.command
     yield "User", job.user
     yield "Schedule", f"{job.schedule} ({job.timezone})"
+    if job.job and job.job.after:
+        yield "After", ", ".join(job.job.after)
     yield "Next run", moment(job.next_run, now) if job.next_run else NOTHING
     yield "Last success", moment(job.last_success, now) if job.last_success else NOTHING
     lock = f"{job.lock_kind}, {job.lock_name}"
@@ -173,7 +175,13 @@ def _settings_of(job: Job) -> Iterator[str]:
 
 
 def _history_row(run: history.Run, now: float) -> list[Cell]:
-    is_ordinary = run.outcome in (history.RAN, history.SKIPPED, history.RAN_ELSEWHERE, history.SUPERSEDED)
+    is_ordinary = run.outcome in (
+        history.RAN,
+        history.SKIPPED,
+        history.RAN_ELSEWHERE,
+        history.SUPERSEDED,
+        history.WAITED,
+    )
     return [
         Cell(moment(run.ended, now)),
         Cell(result_of(run), None if is_ordinary else Style.RED),

@@ -102,7 +102,7 @@ class Row:
 
     @cached_property
     def managed_job(self) -> Job | None:
-        return parse(self.received, self.launch_times, self.user)
+        return parse(self.received, self._times_as_read, self.user)
 
     @cached_property
     def delay(self) -> Delay:
@@ -117,7 +117,12 @@ class Row:
     @property
     def schedule(self) -> str:
         """When the job is due."""
-        return self.managed_job.schedule if self.managed_job else self.launch_times
+        return self.managed_job.schedule if self.managed_job else self._times_as_read
+
+    @property
+    def _times_as_read(self) -> str:
+        """Debian cron takes the weekday 1#2 for every Monday."""
+        return re.sub(r"(?<=\w)#\S*", "", self.launch_times) if "#" in self.launch_times else self.launch_times
 
     @property
     def command(self) -> str:

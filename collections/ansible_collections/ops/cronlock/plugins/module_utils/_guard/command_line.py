@@ -122,7 +122,9 @@ class CommandLine:
         if not self.words:
             raise GuardError("no command to run")
         if job.is_gated and not job.port:
-            raise GuardError("-timezone and -catch-up claim each tick under the lock: give a port from 1 up")
+            raise GuardError(
+                "-timezone, -catch-up and month ends claim each tick under the lock: give a port from 1 up"
+            )
         if job.lock_group and not 0 < job.group_port <= HIGHEST_PORT:
             raise GuardError("-lock-group needs its lock: give -group-port=PORT")
 

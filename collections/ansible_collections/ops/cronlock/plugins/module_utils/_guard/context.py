@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from .._model.errors import ExitCodes
     from .._model.history import Outcome, Run
     from .._model.job import Job
-    from .._model.journal import Phase
-    from .._model.ledger import Tick
+    from .._model.journal import Journal, Phase
+    from .._model.ledger import Evidence, Tick
     from .._store.record_files import JournalFile
     from .due import Due, Timing
     from .reporters import Reporters
@@ -76,8 +76,15 @@ class Lock:
     def announce(self, phase: Phase, attempt: int) -> None:
         """Let whoever looks at the lock see what its holder is doing. It may take until the next renewal."""
 
-    def newly_missed(self, due: Due) -> list[Tick]:
-        """Return the missed ticks that no launch has told of, newest first. They then count as told. Raises nothing."""
+    def newly_missed(self, due: Due, waited: Run | None = None) -> list[Tick]:
+        """Return the missed ticks that no launch has told of, newest first. They then count as told. Raises nothing.
+
+        `waited` is a launch that is not to acquire the lock, for the fleet's records.
+        """
+        raise NotImplementedError
+
+    def evidence_of(self, leader: Evidence, journal: Journal, depth: int) -> Evidence:
+        """Add what this kind of lock knows to what the host's files have of another job. Raises GuardError."""
         raise NotImplementedError
 
     def release(self, run: Run) -> None:

@@ -65,9 +65,9 @@ class Timing:
     def auto_timeout_at(self, claims_tick: bool) -> float:
         return self.on_clock(auto_deadline(self._schedule, self.launched, self._zone, claims_tick))
 
-    def is_first_launch(self, catches_up: bool) -> bool:
+    def is_first_launch(self, job: Job) -> bool:
         """For a gated job: whether this launch is on time for its tick."""
-        return Launches(self._schedule, catches_up).is_first_for(self.tick, self.launched)
+        return Launches(job, self._schedule).is_first_for(self.tick, self.launched)
 
     def last_start_at(self, latest: float = NEVER) -> float:
         """On `clock`: by that epoch, and in time to leave the lock to the next tick."""
@@ -126,8 +126,8 @@ def what_is_due(job: Job, timing: Timing | None, asked: Due, files: JobFiles | N
     if asked.caller == BY_HAND:
         return due.replace(waiting_tick=late.tick, is_before_journal=late.is_before_journal) if late else due
     is_new_to_cron = found is not None and found.spans == journal.spans and _is_from_before_the_job(timing, due)
-    if timing.is_first_launch(catches_up=bool(job.catch_up)) and not is_new_to_cron:
-        due = due.replace(latest_start=timing.tick + job.catch_up if job.catch_up else NEVER)
+    if timing.is_first_launch(job) and not is_new_to_cron:
+        due = due.replace(latest_start=timing.tick + job.late_window if job.late_window else NEVER)
         return None if _is_settled(job, journal, timing.tick) else _for_tick(job, due, timing.tick)
     if late and late.tick:
         return _for_tick(job, late, late.tick)
@@ -142,10 +142,10 @@ def _late_start(job: Job, timing: Timing, due: Due, journal: Journal, is_journal
     tick = due.timeline.latest(timing.launched)
     until = end_of_window(job, due.timeline, tick) if tick else None
     # Redis knows whether a fleet had the job before this host did. solo can only say that it does not know.
-    if tick is None and job.catch_up and (is_journal_new if job.guard == SOLO else job.is_managed):
+    if tick is None and job.late_window and (is_journal_new if job.guard == SOLO else job.is_managed):
         due = due.replace(is_before_journal=True)
         tick = timing.tick
-        until = tick + job.catch_up
+        until = tick + job.late_window
     if tick is None or until is None or timing.launched > until or _is_settled(job, journal, tick):
         return None
     return due.replace(tick=tick, is_late=True, latest_start=until)
@@ -214,7 +214,7 @@ def _brought_up_to_date(
         )
     if caller != CRON and journal.spans and journal.spans[-1].is_off:
         return journal
-    is_on_time = caller == CRON and (not job.is_gated or timing.is_first_launch(catches_up=bool(job.catch_up)))
+    is_on_time = caller == CRON and (not job.is_gated or timing.is_first_launch(job))
     present = span_of(job, timing.tick if is_on_time else timing.launched)
     if spans_up_to(journal.spans, present) == journal.spans:
         return journal

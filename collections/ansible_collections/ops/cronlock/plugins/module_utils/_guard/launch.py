@@ -57,7 +57,7 @@ class Launch:
         if due.is_over:
             self._tell_of_missed_ticks()
             return 0
-        answer = self._lock.acquire(due)
+        answer = self._wait_for_leaders() or self._lock.acquire(due)
         if isinstance(answer, NotDue):
             return self._stand_back(answer)
         if isinstance(answer, Denied):
@@ -82,8 +82,25 @@ class Launch:
                 return self._finish(Ending(exit_code=NOT_EXECUTABLE))
             return self._finish_unstarted(NOT_EXECUTABLE, str(error))
 
-    def _tell_of_missed_ticks(self) -> None:
-        missed = self._lock.newly_missed(self._context.due)
+    def _wait_for_leaders(self) -> NotDue | None:
+        """Nothing waits: cron launches the guard again in a minute."""
+        due = self._context.due
+        is_forced = due.is_again and not due.seen_start
+        if not self._job.after or due.tick is None or is_forced:
+            return None
+        from .leaders import why_waiting  # Few jobs need it.
+
+        why = why_waiting(self._context, due.tick)
+        if why is None:
+            return None
+        if due.caller == CRON and not self._reporters.history.ends_with(due.tick, why):
+            waited = self._reporters.run_until_now(history.WAITED, 0).replace(note=why)
+            self._reporters.history.add(waited)
+            self._tell_of_missed_ticks(waited)
+        return NotDue(reason=why)
+
+    def _tell_of_missed_ticks(self, waited: history.Run | None = None) -> None:
+        missed = self._lock.newly_missed(self._context.due, waited)
         if missed:
             from .._model.ledger import describe_missed  # A plain job does without it.
 

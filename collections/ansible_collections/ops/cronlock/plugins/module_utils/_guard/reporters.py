@@ -67,6 +67,9 @@ class History:
     def journal(self) -> Journal | None:
         return self._files.journal.read() if self._files else None
 
+    def leaders(self) -> str:
+        return self._files.leaders.read() if self._files else ""
+
     def pause_log(self) -> str:
         return self._files.pauses.read() if self._files else ""
 
@@ -79,6 +82,10 @@ class History:
 
     def read(self, depth: int = history.SHOWN) -> tuple[history.Run, ...]:
         return self._log(self.journal(), depth).runs
+
+    def ends_with(self, tick: int | None, note: str) -> bool:
+        """Whether the last launch was for that tick, and found the same."""
+        return any((run.tick, run.note) == (tick, history.as_stored(note)) for run in self.read(depth=1)[-1:])
 
     def up_to(self, run: history.Run) -> tuple[history.Run, ...]:
         """The last runs as they stand after this one, whether or not it could be written."""

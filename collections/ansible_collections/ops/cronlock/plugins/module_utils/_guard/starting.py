@@ -6,7 +6,7 @@ from .._model import history
 from .._model.errors import EXIT_CODES, EarlyExit, GuardError, RedisTrouble
 from .._model.job import CRONLOCK, SOLO
 from .._model.record import TYPE_CHECKING
-from .._store.system import say
+from .._store.system import on_terminal, say
 from .context import Context
 from .launch import Launch
 from .reporters import Reporters
@@ -39,13 +39,16 @@ def start(line: CommandLine, state_folder: str, timing: Timing | None, journal: 
 
 def report_failure(job: Job, state_folder: str, error: Exception, exit_code: int, due: Due) -> int:
     program = f"solo({job.port})" if job.guard == SOLO else CRONLOCK
-    say(f"{job.label} did not run: {error}" if job.name else f"{program}: {error}")
     reporters = _reporters_of(job, state_folder, due)
+    # Cron would mail it once a minute.
+    is_repeat = due.is_late and job.is_launched_each_minute and reporters.history.ends_with(due.tick, str(error))
+    if not is_repeat or on_terminal():
+        say(f"{job.label} did not run: {error}" if job.name else f"{program}: {error}")
     if isinstance(error, RedisTrouble):
         # Another host may well have run the tick on time.
         reporters.report(history.REDIS_DOWN, exit_code, note=str(error), pings=not due.is_late)
     else:
-        reporters.report(history.MISSED, exit_code, note=str(error))
+        reporters.report(history.MISSED, exit_code, note=str(error), pings=not is_repeat)
     return exit_code
 
 

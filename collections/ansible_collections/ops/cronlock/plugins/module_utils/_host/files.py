@@ -107,13 +107,17 @@ def remove(path: str, folder: int | None = None) -> bool:
     return True
 
 
-def acl_for_readers(uids: Collection[int]) -> bytes:
-    """A list that opens a file to its owner and those users alone. The mode shows as 0640, as it holds the mask."""
+def acl_for_readers(uids: Collection[int], is_folder: bool = False) -> bytes:
+    """A list that opens a file to its owner and those users alone. The mode shows as 0640, as it holds the mask.
+
+    They may pass through a folder, and not list it.
+    """
+    granted = os.X_OK if is_folder else os.R_OK
     entries = [
-        (_OWNER, os.R_OK | os.W_OK, _NO_ID),
-        *((_USER, os.R_OK, uid) for uid in sorted(uids)),
+        (_OWNER, os.R_OK | os.W_OK | granted, _NO_ID),
+        *((_USER, granted, uid) for uid in sorted(uids)),
         (_GROUP, 0, _NO_ID),
-        (_MASK, os.R_OK, _NO_ID),
+        (_MASK, granted, _NO_ID),
         (_OTHERS, 0, _NO_ID),
     ]
     return struct.pack("<I", _ACL_VERSION) + b"".join(struct.pack("<HHI", *entry) for entry in entries)

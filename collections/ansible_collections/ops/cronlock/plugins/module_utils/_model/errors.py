@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from .job import CRONLOCK, SOLO
 from .record import Record
 
 
@@ -22,8 +21,8 @@ class ExitCodes(Record):
 
 
 EXIT_CODES = {
-    SOLO: ExitCodes(not_run=98, timeout=142, cannot_lock=13, usage=255),
-    CRONLOCK: ExitCodes(not_run=200, timeout=202, cannot_lock=201, usage=201),
+    "solo": ExitCodes(not_run=98, timeout=142, cannot_lock=13, usage=255),
+    "cronlock": ExitCodes(not_run=200, timeout=202, cannot_lock=201, usage=201),
 }
 
 

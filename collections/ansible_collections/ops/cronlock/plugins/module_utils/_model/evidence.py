@@ -138,7 +138,7 @@ def _fleets_runs(shared: list[Run], local: tuple[Run, ...]) -> tuple[Run, ...]:
     unshared = [
         run
         for run in local
-        if run.has_started or run.outcome in history.COULD_NOT_START
+        if run.has_started or run.outcome in (*history.COULD_NOT_START, history.WAITED)
         if (run.outcome, run.tick) not in ticks
         if ends.isdisjoint((run.outcome, tick, run.ended // _SAME_END_WITHIN) for tick in (run.tick, None))
     ]

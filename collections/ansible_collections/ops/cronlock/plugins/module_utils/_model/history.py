@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         "redis_down",
         "missed",
         "superseded",
+        "waited",
         "running",
     ]
 
@@ -35,10 +36,11 @@ PORT_TAKEN: Final = "port_taken"
 REDIS_DOWN: Final = "redis_down"
 MISSED: Final = "missed"
 SUPERSEDED: Final = "superseded"
+WAITED: Final = "waited"  # For a job that it follows.
 RUNNING: Final = "running"  # Only kept output has it, until its run has ended.
 STARTED_THE_JOB: Final = (RAN, FAILED, TIMED_OUT, STOPPED, LOCK_LOST)
 COULD_NOT_START: Final = (PORT_TAKEN, REDIS_DOWN, MISSED)
-OUTCOMES: Final = (*STARTED_THE_JOB, *COULD_NOT_START, SKIPPED, RAN_ELSEWHERE, SUPERSEDED, RUNNING)
+OUTCOMES: Final = (*STARTED_THE_JOB, *COULD_NOT_START, SKIPPED, RAN_ELSEWHERE, SUPERSEDED, WAITED, RUNNING)
 
 # What kept a job from starting, where that decides what becomes of its tick.
 OTHER_JOB: Final = "other_job"  # It had the lock, or the group's.
@@ -103,7 +105,7 @@ class Run(Record):
         if self.attempts > 1:
             line += f"\tattempts={self.attempts}"
         if self.note:
-            line += f"\tnote={printable(self.note)[:LONGEST_NOTE]}"
+            line += f"\tnote={as_stored(self.note)}"
         return line + "\n"
 
 
@@ -119,6 +121,10 @@ class Log(Record):
         """From when no launch is missing. None if it is empty."""
         runs = self.runs[1:] if self.is_long else self.runs
         return runs[0].started if runs else None
+
+
+def as_stored(note: str) -> str:
+    return printable(note)[:LONGEST_NOTE]
 
 
 def parse(text: str) -> list[Run]:

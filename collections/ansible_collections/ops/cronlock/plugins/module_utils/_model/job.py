@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .record import TYPE_CHECKING, Record
+from .schedule import DAY, has_month_ends
 from .text import printable, quoted
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ MAIL: Final = "mail"
 KEEP: Final = "keep"
 QUIET: Final = "quiet"
 DEFAULT_ALERT_AFTER = 5
+UNTIL_NEXT_TICK = 366 * DAY
 # With these, a person asks one launch for more than cron does.
 PER_LAUNCH = ("CRONLOCK_NOW", "CRONLOCK_MISSED")
 # After the tick that CRONLOCK_MISSED names. With "=TIME", it runs again only if it has not started since then.
@@ -49,6 +51,7 @@ class Job(Record):
     zone: str = ""  # The zone that cron reads the schedule in, if it is not the host's.
     timezone: str = ""  # The zone that the job asks for, whatever cron's is.
     catch_up: float = 0
+    after: tuple[str, ...] = ()  # The names of the jobs that it follows, its leaders.
 
     # What only a crontab knows. A guard is simply started as the user, and handed the command.
     user: str = ""
@@ -115,7 +118,17 @@ class Job(Record):
     @property
     def is_gated(self) -> bool:
         """Whether cron launches its guard more often than it is due, and the guard decides."""
-        return bool(self.timezone or self.catch_up)
+        return bool(self.timezone or self.catch_up or self.after) or has_month_ends(self.schedule)
+
+    @property
+    def late_window(self) -> float:
+        """How long after its time a tick may start. The next tick always ends that."""
+        return self.catch_up or (UNTIL_NEXT_TICK if self.after else 0)
+
+    @property
+    def is_launched_each_minute(self) -> bool:
+        """Whether it is to start within a minute of a leader's success, or of the end of a lost run's lock."""
+        return bool(self.after) or self.rerun_if_lost
 
     @property
     def claims_ticks(self) -> bool:
@@ -142,7 +155,7 @@ class Job(Record):
 
     @property
     def tells_of_missed_ticks(self) -> bool:
-        return bool(self.catch_up or self.ping)
+        return bool(self.late_window or self.ping)
 
     @property
     def follows_ticks(self) -> bool:

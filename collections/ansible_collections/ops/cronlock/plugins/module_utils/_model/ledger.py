@@ -34,6 +34,7 @@ LOST: Final = "lost"
 SKIPPED: Final = "skipped"
 MISSED: Final = "missed"
 PAUSED: Final = "paused"
+BLOCKED: Final = "blocked"
 SUPERSEDED: Final = "superseded"
 UNKNOWN: Final = "unknown"
 FAILURES: Final = (FAILED, TIMED_OUT, STOPPED, LOST)
@@ -65,7 +66,7 @@ class Tick(Record):
     @property
     def is_free(self) -> bool:
         """Whether a person may run it without running it again."""
-        return self.outcome in (WAITING, SKIPPED, MISSED, PAUSED)
+        return self.outcome in (WAITING, SKIPPED, MISSED, PAUSED, BLOCKED)
 
 
 class Evidence(Record):
@@ -176,10 +177,22 @@ class Ledger:
             if tick.tick <= closed <= self.now or (tick.last_start and not tick.last_start.is_past):
                 break
             # A launch that could not start the job, and was its last chance, has said so itself.
-            was_told = not self.job.catch_up and history.latest(tick.runs, history.COULD_NOT_START)
-            if tick.outcome == MISSED and not was_told and not _was_stopped(tick.runs):
+            was_told = not self.job.late_window and history.latest(tick.runs, history.COULD_NOT_START)
+            if tick.outcome in (MISSED, BLOCKED) and not was_told and not _was_stopped(tick.runs):
                 missed.append(tick)
         return missed
+
+    def why_not_to_follow(self, moment: int) -> str | None:
+        """Return why a follower's tick at that moment may not start, unless this job's latest by then has run."""
+        latest = next((tick for tick in self.moments() if tick <= moment), None)
+        if latest is None:
+            return f"job {self.job.name!r} has had no tick by then"
+        tick = self.tick(latest)
+        if tick.outcome == SUPERSEDED:
+            tick = self.tick(self.start_in_period(latest, self.timeline.mark(latest)) or latest)
+        return (
+            None if tick.outcome == RAN else f"job {self.job.name!r} has not succeeded for its tick of {utc(tick.tick)}"
+        )
 
     def _tick_of(self, named: int | None, started: float) -> int:
         """Return the tick of a run. A guard that is not told its schedule runs whatever is due."""
@@ -204,7 +217,7 @@ class Ledger:
             return while_held(self.job, holder)
         start = history.latest(runs, history.STARTED_THE_JOB)
         until = None if _was_stopped(runs) else self.catch_up_until(tick)
-        waits = f"it waits to be caught up, until {utc(until)}" if until else ""
+        waits = self._why_waiting(runs, until) if until else ""
         if start and start.outcome == history.LOCK_LOST:
             return (WAITING, waits) if waits and self.job.rerun_if_lost else (LOST, start.note)
         if start:
@@ -227,12 +240,20 @@ class Ledger:
             return WAITING, "cron is about to start it"
         return self._why_not_started(tick, span, runs, rival_run)
 
+    def _why_waiting(self, runs: list[Run], until: float) -> str:
+        end = utc(min(until, self.timeline.tick_after(self.now) or until))
+        if runs and runs[-1].outcome == history.WAITED:
+            return f"it waits, until {end}, as {runs[-1].note}"
+        return f"it waits to be caught up, until {end}"
+
     def _why_not_started(self, tick: int, span: Span | None, runs: list[Run], rival_run: Run | None) -> tuple[str, str]:
-        last = history.latest(runs, (history.SKIPPED, *history.COULD_NOT_START))
-        if last and last.cause == history.PAST_RUN:
-            return MISSED, "a run for an earlier tick had its lock"
-        if last and last.cause == history.HALT:
-            return PAUSED, last.note
+        last = history.latest(runs, (history.SKIPPED, history.WAITED, *history.COULD_NOT_START))
+        if last and last.cause in (history.PAST_RUN, history.HALT):
+            return (
+                (PAUSED, last.note)
+                if last.cause == history.HALT
+                else (MISSED, "a run for an earlier tick had its lock")
+            )
         earlier_run = self._run_at(tick, self.evidence.runs)
         holder = self.evidence.holder if self._held_since <= tick else None
         was_skipped = last is not None and last.outcome == history.SKIPPED and not last.cause and not rival_run
@@ -243,7 +264,7 @@ class Ledger:
         if rival_run:
             return MISSED, f"job {rival_run.job!r} had its key; with lock_group, they would take turns"
         if last:
-            return MISSED, _why_missed(last)
+            return BLOCKED if last.outcome == history.WAITED else MISSED, _why_missed(last)
         if self._was_paused(tick):
             return PAUSED, "the job was paused"
         if tick in self.timeline.stepped_over():

@@ -55,6 +55,28 @@ class Text(Kind):
         self.placeholder = placeholder
 
 
+class Fields(Kind):
+    """A flag has 1:2 for the weekday 1#2, as busybox cuts a line at its first #."""
+
+    placeholder = "FIELDS"
+
+    def from_flag(self, text: str) -> str:
+        return text.replace(":", "#")
+
+    def to_flag(self, value: str) -> str:
+        return value.replace("#", ":")
+
+
+class Names(Kind):
+    """A flag has commas between them, and a name's own written as in a URL."""
+
+    def from_flag(self, text: str) -> tuple[str, ...]:
+        return tuple(name.replace("%2C", ",").replace("%25", "%") for name in text.split(",") if name)
+
+    def to_flag(self, value: tuple[str, ...]) -> str:
+        return ",".join(name.replace("%", "%25").replace(",", "%2C") for name in value)
+
+
 class Key(Kind):
     placeholder = "KEY"
 
@@ -203,7 +225,7 @@ class Option:
 OPTIONS = (
     Option("port", Count("a port", 1, HIGHEST_PORT, "PORT"), "the lock; 0 runs without one", guard=SOLO),
     Option("key", Key(), "the lock; by default a hash of the command", guard=CRONLOCK),
-    Option("schedule", Text("FIELDS"), "the job's cron schedule", in_yaml=False),
+    Option("schedule", Fields(), "the job's cron schedule", in_yaml=False),
     Option("name", Text("NAME"), "the job's name in records and messages", in_yaml=False),
     Option("job_set", Text(), flag="set", in_yaml=False),
     Option("lease", Duration(1, DAY), "how long the lock outlives a host that falls silent", guard=CRONLOCK),
@@ -229,6 +251,7 @@ OPTIONS = (
     Option("release_on_exit", Switch(), "end the lock with the command, whatever that leaves running"),
     Option("output", Choice(MAIL, KEEP, QUIET), "keep the end of the output; quiet shows it only on failure"),
     Option("ping", Switch(), "tell the monitor in the job's .ping file how runs go", in_yaml=False),
+    Option("after", Names(), in_yaml=False),
 )
 
 OPTION_NAMED = {option.name: option for option in OPTIONS}
@@ -245,6 +268,7 @@ JOB_SPEC: dict[str, dict[str, Any]] = {
     "disabled": {"type": "bool", "default": False},
     "backup": {"type": "bool", "default": False},
     "replaces": {"type": "raw"},
+    "after": {"type": "raw"},
     "env": {"type": "bool", "default": False},
     "job": {"type": "str", "aliases": ["value"]},
     "job_env": {"type": "dict"},

@@ -36,8 +36,13 @@ LONGEST_WAIT_DAYS = 41 * 366
 NO_PERIOD, HOURLY, DAILY, WEEKLY, MONTHLY = range(5)
 _DAYS_IN_ALL_CALENDARS = 28 * 366  # After 28 years, dates fall on the same weekdays again.
 _MOST_DIGITS = 9
+_LAST_DAY = "l"
+_LAST_WEEKDAY = "lw"
+_LAST = -1  # In place of the 1 to 5 after a #.
+_FRIDAY = 5
 _SUNDAY = 0
 _SATURDAY = 6
+_MONTH_END_FORMS = "a task's schedule takes L or LW as the day, and 5L or 1#2 as the weekday"
 
 
 class ScheduleError(GuardError):
@@ -84,6 +89,8 @@ class Field:
         value = int(text) if _is_number(text) else self._words.get(text.lower())
         if value is None or not self.low <= value <= self.high:
             names = f", or a name such as {next(iter(self._words))}" if self._words else ""
+            if text.lower().strip("0123456789") in (_LAST_DAY, _LAST_WEEKDAY) or "#" in text:
+                raise ScheduleError(f"{self.name} '{part}' is not valid there: {_MONTH_END_FORMS}")
             raise ScheduleError(f"{self.name} '{part}' is out of range: use {self.low} to {self.high}{names}")
         return value
 
@@ -99,6 +106,28 @@ FIELDS = (
     Field("month", 1, 12, "jan feb mar apr may jun jul aug sep oct nov dec"),
     Field("weekday", 0, 7, "sun mon tue wed thu fri sat"),
 )
+_MINUTE, _HOUR, _DAY, _MONTH, _WEEKDAY = FIELDS
+
+
+def has_month_ends(text: str) -> bool:
+    """Whether the schedule has L, LW, 5L or 1#2, which no cron reads."""
+    parts = text.lower().split()
+    return len(parts) == len(FIELDS) and ("l" in parts[2] + parts[4] or "#" in parts[4])
+
+
+def _weekdays_in(item: str) -> list[tuple[int, int]]:
+    weekday, hash_sign, number = item.partition("#")
+    place = 0
+    if hash_sign:
+        if number not in ("1", "2", "3", "4", "5"):
+            raise ScheduleError(f"weekday '{item}' is in no month: use #1 to #5, or {weekday}L for the last")
+        place = int(number)
+    elif item.endswith("l") and item != "l":
+        weekday, place = item[:-1], _LAST
+    weekdays = _WEEKDAY.parse(weekday)
+    if place and not weekday.isalnum():
+        raise ScheduleError(f"weekday '{item}' has a range: list each day, as in 1#2,2#2")
+    return [(each % 7, place) for each in weekdays]  # Sunday is 0 or 7.
 
 
 class Schedule:
@@ -106,12 +135,14 @@ class Schedule:
         parts = WORDS.get(text, text).split()
         if len(parts) != len(FIELDS):
             raise ScheduleError(f"schedule '{text}' needs five fields, or one of {', '.join([*WORDS, REBOOT])}")
-        minutes, hours, days, months, weekdays = (field.parse(part) for field, part in zip(FIELDS, parts))
-        self.minutes = minutes
-        self.hours = hours
-        self._days = frozenset(days)
-        self._months = frozenset(months)
-        self._weekdays = frozenset(weekday % 7 for weekday in weekdays)  # Sunday is 0 or 7.
+        self.minutes = _MINUTE.parse(parts[0])
+        self.hours = _HOUR.parse(parts[1])
+        self._months = frozenset(_MONTH.parse(parts[3]))
+        days = parts[2].lower().split(",")
+        self._last_days = frozenset(days).intersection((_LAST_DAY, _LAST_WEEKDAY))
+        self._days = frozenset(day for item in days if item not in self._last_days for day in _DAY.parse(item))
+        # Each with its place in the month, or with 0 for all.
+        self._weekdays = frozenset(pair for item in parts[4].lower().split(",") for pair in _weekdays_in(item))
 
         starred = {field.name for field, part in zip(FIELDS, parts) if part.startswith("*")}
         # With no star at the start of either, it is enough for cron that the day or the weekday matches.
@@ -124,7 +155,7 @@ class Schedule:
         return tuple(self.minutes), tuple(self.hours), self._dates()
 
     def _dates(self) -> tuple[object, ...]:
-        return self._days, self._months, self._weekdays, self._needs_both_days
+        return self._days, self._last_days, self._months, self._weekdays, self._needs_both_days
 
     def period(self) -> int:
         """Return the longest of hour, day, week and month in which it never has two ticks."""
@@ -149,7 +180,9 @@ class Schedule:
 
     def ever_fires(self) -> bool:
         if not self._needs_both_days:
-            return True  # Every month has every weekday.
+            return True  # Every month has every weekday, and sooner or later five of it.
+        if self._last_days or any(place for weekday, place in self._weekdays):
+            return any(map(self.fires_on, range(_DAYS_IN_ALL_CALENDARS)))
         return any(min(self._days) <= LONGEST_MONTHS[month - 1] for month in self._months)
 
     def fires_on(self, day: int) -> bool:
@@ -158,9 +191,19 @@ class Schedule:
         if date.tm_mon not in self._months:
             return False
         weekday = (date.tm_wday + 1) % 7  # Python's week starts on Monday, and cron's on Sunday.
-        if self._needs_both_days:
-            return date.tm_mday in self._days and weekday in self._weekdays
-        return date.tm_mday in self._days or weekday in self._weekdays
+        days_left = _days_in_month(date) - date.tm_mday
+        is_last_weekday = _SUNDAY < weekday <= _FRIDAY and days_left <= (2 if weekday == _FRIDAY else 0)
+        is_its_day = (
+            date.tm_mday in self._days
+            or (_LAST_DAY in self._last_days and days_left == 0)
+            or (_LAST_WEEKDAY in self._last_days and is_last_weekday)
+        )
+        is_its_weekday = (
+            (weekday, 0) in self._weekdays
+            or (weekday, (date.tm_mday + 6) // 7) in self._weekdays
+            or ((weekday, _LAST) in self._weekdays and days_left < 7)
+        )
+        return is_its_day and is_its_weekday if self._needs_both_days else is_its_day or is_its_weekday
 
     def times_of_day(self) -> list[int]:
         return [hour * HOUR + minute * MINUTE for hour in self.hours for minute in self.minutes]
@@ -181,6 +224,11 @@ class Schedule:
                     wall = start_of_hour + minute * MINUTE
                     if is_at_or_past(wall, start, direction):
                         yield wall
+
+
+def _days_in_month(date: time.struct_time) -> int:
+    is_leap_year = date.tm_year % 4 == 0 and (date.tm_year % 100 != 0 or date.tm_year % 400 == 0)
+    return 28 if date.tm_mon == 2 and not is_leap_year else LONGEST_MONTHS[date.tm_mon - 1]
 
 
 def is_at_or_past(moment: int, start: int, direction: int) -> bool:

@@ -98,12 +98,18 @@ def _by_present_tick(book: Ledger) -> Judgment | None:
         return None
     its_tick = f"its tick of {utc(tick.tick)}"
     if tick.outcome == ledger.WAITING:
+        # Without catch_up, a tick is blocked only when the next has come, and that may wait in its turn.
+        before = next((earlier for earlier in book.ticks() if earlier.tick < tick.tick), None)
+        if before and before.outcome == ledger.BLOCKED and not book.job.catch_up:
+            return Judgment(state=State.MISSED, reason=f"its tick of {utc(before.tick)} did not run: {before.reason}")
         return Judgment(state=State.WAITING, reason=its_tick + tick.reason[len("it") :])
     last = book.last_run()
     if last and last.has_started and last.started >= tick.tick:
         return None  # A run by hand since then tells how the job is doing.
     span = book.timeline.span_of(tick.tick)
-    if tick.outcome == ledger.MISSED or (tick.outcome == ledger.PAUSED and not (span and span.is_off)):
+    if tick.outcome in (ledger.MISSED, ledger.BLOCKED) or (
+        tick.outcome == ledger.PAUSED and not (span and span.is_off)
+    ):
         return Judgment(state=State.MISSED, reason=f"{its_tick} did not run: {tick.reason}")
     if tick.outcome == ledger.UNKNOWN:
         return Judgment(state=State.UNKNOWN, reason=f"{its_tick} may or may not have run: {tick.reason}")

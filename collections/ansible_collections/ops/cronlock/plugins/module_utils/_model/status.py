@@ -189,6 +189,7 @@ class JobStatus:
             **({"port": job.port} if job.guard == SOLO else {"key": job.key}),
             **{name: getattr(job, name) for name in _OPTIONS},
             "own_timezone": job.timezone,
+            "after": list(job.after),
             "entry": self.entry,
             "kind": self.kind.value,
             "variables": dict(self.variables),
@@ -217,7 +218,7 @@ class JobStatus:
         options = {name: fields[name] for name in _OPTIONS}
         return replace(
             self,
-            job=Job(name=self.name, timezone=fields["own_timezone"], **lock, **options),
+            job=Job(name=self.name, timezone=fields["own_timezone"], after=tuple(fields["after"]), **lock, **options),
             entry=fields["entry"],
             kind=Kind(fields["kind"]),
             variables=fields["variables"],

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .record import TYPE_CHECKING
-from .schedule import BACKWARDS, DAY, FORWARDS, MINUTE, Schedule, ScheduleError, is_at_or_past
+from .schedule import BACKWARDS, DAY, FORWARDS, HOUR, MINUTE, Schedule, ScheduleError, is_at_or_past
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -85,8 +85,14 @@ def give_up_time(coming_tick: float, now: float) -> float:
 
 
 class Launches:
-    def __init__(self, schedule: Schedule, catches_up: bool) -> None:
-        self._step = CATCH_UP_MINUTES if catches_up else QUARTER_HOUR
+    """When cron starts the guard of a gated job."""
+
+    def __init__(self, job: Job, schedule: Schedule) -> None:
+        self._job = job
+        self._schedule = schedule
+        self._step = CATCH_UP_MINUTES if job.catch_up else QUARTER_HOUR
+        if job.is_launched_each_minute:
+            self._step = 1
         self._minutes = {minute % self._step for minute in schedule.minutes}
         # A time that daylight saving skips is due when the clocks jump. A second time of day could follow before the
         # next launch, and would take its place.
@@ -95,9 +101,22 @@ class Launches:
 
     def fields(self) -> str:
         """The five fields of the job's line."""
+        if self._job.is_launched_each_minute:
+            return f"* {self._hours()} * * *"
         if len(self._minutes) == self._step:
             return "* * * * *"
         return ",".join(f"{minute}-59/{self._step}" for minute in sorted(self._minutes)) + " * * * *"
+
+    def _hours(self) -> str:
+        """Those in which a tick can start or turn out to be missed, on a day when the clocks go forward too."""
+        reach = int(self._job.late_window) + MISSED_AFTER + MINUTE + HOUR
+        if self._job.timezone or reach >= DAY:  # The host's zone may be any, and may change.
+            return "*"
+        spans = (range(start // HOUR, (start + reach) // HOUR + 1) for start in self._schedule.times_of_day())
+        hours = {hour % 24 for span in spans for hour in span}
+        firsts = sorted(hour for hour in hours if hour - 1 not in hours)
+        lasts = sorted(hour for hour in hours if hour + 1 not in hours)
+        return "*" if len(hours) == 24 else ",".join(f"{first}-{last}" for first, last in zip(firsts, lasts))
 
     def is_first_for(self, tick: int, now: float) -> bool:
         """Whether a launch at `now` is the first that cron makes from that tick on."""
@@ -115,4 +134,4 @@ def fields_of(job: Job) -> str:
     """When cron is to launch the job."""
     if not job.is_gated:
         return job.schedule
-    return Launches(Schedule(job.schedule), catches_up=bool(job.catch_up)).fields()
+    return Launches(job, Schedule(job.schedule)).fields()

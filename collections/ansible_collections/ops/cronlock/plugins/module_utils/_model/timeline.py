@@ -199,5 +199,5 @@ class Timeline:
 def end_of_window(job: Job, timeline: Timeline, tick: int) -> float | None:
     """Return until when a tick may be caught up, if at all. A longer `catch_up` does not revive what it had missed."""
     span = _span_at(timeline.spans, tick)
-    window = min(span.catch_up, job.catch_up) if span and not span.is_off else 0
+    window = min(span.catch_up, job.late_window) if span and not span.is_off else 0
     return tick + window if window else None

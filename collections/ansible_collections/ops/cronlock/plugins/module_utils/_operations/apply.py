@@ -15,7 +15,7 @@ from .._host.inspect.disk import Scripts
 from .._host.inspect.facts import FactFinder
 from .._host.inspect.fleet import config_of
 from .._host.inspect.probe import Free, Held, LockState, Probe, Unknown
-from .._host.install import launchers
+from .._host.install import launchers, leaders
 from .._host.install.ping_files import PingChanges
 from .._model.ledger import Ledger
 from .._model.pauses import describe_pauses
@@ -27,6 +27,7 @@ from .._plan.apply.edits import effects_of_edit
 from .._plan.apply.listing import listed_jobs
 from .._plan.apply.request import Request, missing_users, read_request
 from .._plan.apply.unguarding import plan_unguarding
+from .._plan.checks.following import UNKNOWN_LEADER, Following
 from .._store import zones
 from .prepare import Preparation, describe_host, require_runnable, users_refused
 from .results import Params, Result, job_result
@@ -58,6 +59,7 @@ def apply_request(request: Request, params: Params, check_mode: bool) -> Result:
         _refuse_if_running(plan.relocked)
         _refuse_if_group_is_in_use(plan.regrouped, tables)
         _refuse_if_key_is_not_the_real_one(plan.keys_kept, layout.bin_dir)
+        following = _checked_following(plan, tables, may_lack_leaders=check_mode and not request.is_list)
         preparation.prepare(plan.changes, plan.rows, params["check_lock"])
         if (plan.relocked or plan.regrouped) and not check_mode:
             wait_out_launches()
@@ -65,13 +67,14 @@ def apply_request(request: Request, params: Params, check_mode: bool) -> Result:
             _refuse_if_group_is_in_use(plan.regrouped, tables)
         plan.warnings += _effects_of_edits(plan, tables)
         pings = _ping_changes(request, plan, tables)
+        is_linked = leaders.link(following, check_mode)
         with preparation.replacing(plan.replaced, plan.rows, plan.lineages):
             backups = {} if check_mode else _write(plan, pings, crontabs, request, params["backup"])
     warnings = unknown_users + request.warnings + plan.warnings + preparation.warnings + users_refused(plan.rows)
     warnings += _still_paused(plan.rows)
     warnings += (problem.message for problem in problems_of_guarding(plan.rows, Scripts()))
     result: Result = {
-        "changed": bool(plan.changes or pings) or preparation.changed,
+        "changed": bool(plan.changes or pings) or preparation.changed or is_linked,
         "jobs": [job_result(row) for row in plan.rows],
         "removed": plan.removed,
         "changes": plan.changes,
@@ -97,6 +100,7 @@ def unguard(request: Request, params: Params, check_mode: bool) -> Result:
     with host_lock(check_mode, scratch_folder(places)):
         tables = crontabs.read_all(places)
         plan = plan_unguarding(request, tables)
+        _checked_following(plan, tables, may_lack_leaders=False)
         require_runnable(plan.rows, crontabs)
         preparation.prepare(plan.changes, rows=[])
         plan.warnings += _effects_of_edits(plan, tables)
@@ -134,6 +138,21 @@ def _write(plan: Plan, pings: PingChanges, crontabs: Crontabs, request: Request,
     with pings.around():
         write_all(crontabs, plan.changes)
     return backups
+
+
+def _checked_following(plan: Plan, tables: Sequence[Table], may_lack_leaders: bool) -> Following:
+    """Refuse what the task would break. In check mode, an earlier task that adds a leader has not done so."""
+    after = {table.path: table for table in (*tables, *(change.after for change in plan.changes))}
+    following = Following(rows_in(after.values()))
+    touched = {row.name for row in (*plan.rows, *plan.replaced)}
+    affected = [
+        row for row in following.followers if not touched.isdisjoint([row.name, *following.names_followed_by(row)])
+    ]
+    for problem in following.problems(affected, zones.timeline_for_ever, time.time()):
+        if not (may_lack_leaders and problem.kind == UNKNOWN_LEADER and not plan.removed):
+            raise Refusal(problem)
+        plan.warnings.append(problem.message)
+    return following
 
 
 def _refuse_if_key_is_not_the_real_one(keys_kept: Sequence[Succession], bin_dir: str) -> None:

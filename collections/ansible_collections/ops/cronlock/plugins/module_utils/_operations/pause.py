@@ -141,7 +141,7 @@ def _change_fleet(
 
 def _look_ahead(outcome: PauseResult, lifted: str | None, only_foreseen: Told) -> None:
     """Find what still pauses the jobs after a resume, and which ticks they will catch up."""
-    rows = [row for row in outcome.rows if is_fleet_job(row) or (row.managed_job and row.managed_job.catch_up)]
+    rows = [row for row in outcome.rows if is_fleet_job(row) or (row.managed_job and row.managed_job.late_window)]
     for row, facts in _facts_of(rows, outcome.tables).items():
         of_fleet = [each for each in facts.pauses if each.by]
         if row in only_foreseen.changed:

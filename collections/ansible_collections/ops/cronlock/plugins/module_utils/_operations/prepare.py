@@ -88,7 +88,7 @@ class Preparation:
         """So that any host can tell a missed tick and catch it up, and a fleet pause outlasts a Redis that forgets."""
         succeeded = {change.earlier for change in changes if change.is_a_move and change.keeps_its_lock}
         changed = [change.row for change in changes if change.job.is_managed and change.row not in succeeded]
-        catching_up = [row for row in after if row.managed_job and row.managed_job.catch_up and not row.is_disabled]
+        catching_up = [row for row in after if row.managed_job and row.managed_job.late_window and not row.is_disabled]
         told = fleet_store.tell_redis(dict.fromkeys([*changed, *catching_up, *filter(_fleet_pauses_of, after)]))
         # Any other job's first launch makes up for a Redis that does not answer now.
         unheard = [row for row in catching_up if row in told.failures and users.can_act_as(row.user)]

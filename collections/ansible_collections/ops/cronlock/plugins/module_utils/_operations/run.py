@@ -156,9 +156,14 @@ class Runner:
             if why_stop:
                 return self._stop_at(tick, why_stop, 0)
             again = f"{AGAIN}={tick.last_start.started:.3f}" if tick.last_start else ""
+            runs_before = self.facts.ledger.evidence.runs[-1:]
             exit_code = self._launch(tick, again, is_patient=True)
+            was_busy = self.facts.holder or self.facts.ledger.evidence.runs[-1:] != runs_before
+            if not was_busy:
+                break
         tick = self.facts.ledger.tick(planned.tick)
-        return tick.outcome == ledger.RAN or self._stop_at(tick, "its guard did not run it", exit_code)
+        why = f"its outcome is {tick.outcome}" if _has_run_since(tick, planned) else "its guard did not run it"
+        return tick.outcome == ledger.RAN or self._stop_at(tick, why, exit_code)
 
     def _stop_at(self, tick: Tick, why: str, exit_code: int) -> bool:
         if not self._outcome.failure:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from typing import NamedTuple
 
 from .._crontab.table import Place, Table, cron_file_place, rows_in
@@ -11,7 +12,9 @@ from .._host.inspect.observations import observe
 from .._host.inspect.probe import Probe
 from .._model.problems import ERROR, WARNING, Problem, first_few
 from .._plan.adopt.harms import problems_of_guarding
+from .._plan.checks.following import Following
 from .._plan.checks.tables import find_problems
+from .._store.zones import timeline_for_ever
 from .results import Params, Result
 
 
@@ -47,6 +50,10 @@ def problems_of(crontabs: Crontabs, tables: list[Table], probe: Probe) -> list[P
     problems = list(find_problems(tables, observe(crontabs, tables, probe)))
     problems += (Problem(message, kind="unreadable") for message in crontabs.unreadable)
     problems += problems_of_guarding(rows_in(tables), Scripts())
+    following = Following(rows_in(tables))
+    problems += following.problems(
+        [row for row in following.followers if row.is_enabled], timeline_for_ever, time.time()
+    )
     unknown_cron = crontabs.program.why_unknown()
     if unknown_cron:
         problems.append(unknown_cron.found(ERROR, "unknown_cron"))

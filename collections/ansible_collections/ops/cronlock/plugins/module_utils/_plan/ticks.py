@@ -52,7 +52,7 @@ def latest_missed(book: Ledger) -> Tick | None:
     present = states.present_tick(book)
     if present and present.is_free:
         return present
-    return next((tick for tick in book.ticks() if tick.outcome == ledger.MISSED), None)
+    return next((tick for tick in book.ticks() if tick.outcome in (ledger.MISSED, ledger.BLOCKED)), None)
 
 
 def gap_between(book: Ledger, since: object, until: object) -> list[Tick]:
@@ -72,7 +72,7 @@ def gap_between(book: Ledger, since: object, until: object) -> list[Tick]:
 def is_to_fill(tick: Tick, with_failed: bool) -> bool:
     if tick.outcome in ledger.FAILURES:
         return with_failed
-    return tick.outcome in (ledger.MISSED, ledger.PAUSED)
+    return tick.outcome in (ledger.MISSED, ledger.PAUSED, ledger.BLOCKED)
 
 
 def needs_a_tick(job: Job) -> bool:

@@ -66,6 +66,8 @@ def success_due(job: Job, runs: Sequence[history.Run], journal: Journal | None, 
         its_mark = success.period or timeline.mark(success.tick or timeline.latest(success.started) or 0)
         while tick and share_period(its_mark, timeline.mark(tick)):
             tick = timeline.tick_after(tick)
+    if tick and job.after and not job.catch_up:  # It may start at any time until its next tick.
+        tick = timeline.tick_after(tick)
     return tick + job.catch_up + _time_to_run(job, success) if tick else OVERDUE
 
 

@@ -11,11 +11,14 @@ from .._model import history, journal
 from .._model.history import LONGEST_TAIL, Tail
 from .._model.job import Job
 from .._model.journal import PAGE_SIZE, Journal
+from .._model.options import flags_of, job_of, split_flags
 from .._model.record import TYPE_CHECKING, Record
 from .system import pause
 
 if TYPE_CHECKING:
     from collections.abc import Callable
+
+    from .._model.job import Guard
 
 
 LARGEST_HISTORY = 1 << 21
@@ -220,6 +223,27 @@ class JournalFile:
             raise OSError(errno.ENOSPC, "short write", self.path)
 
 
+class Leader(Record):
+    """A job that another follows. Tasks note it beside the follower's records, as its port or user may change."""
+
+    uid: int
+    job: Job
+
+    def line(self) -> str:
+        flags = {**flags_of(self.job), "schedule": self.job.schedule, "zone": self.job.zone}
+        words = (f"-{name}" if value is None else f"-{name}={value}" for name, value in flags.items())
+        return "\0".join([str(self.uid), self.job.program, *words]) + "\n"
+
+
+def parse_leaders(text: str, guard: Guard) -> dict[str, Leader]:
+    leaders = {}
+    for words in (line.split("\0") for line in text.split("\n")[:-1]):
+        if len(words) > 2 and words[0].isdecimal():
+            job = job_of(guard, split_flags(words[2:])[0])[0].replace(program=words[1])
+            leaders[job.name] = Leader(uid=int(words[0]), job=job)
+    return leaders
+
+
 class JobFiles:
     """The files behind a job's ledger."""
 
@@ -230,6 +254,7 @@ class JobFiles:
         self.history = HistoryFile(f"{self.folder}/{self.id}.history", uid)
         self.journal = JournalFile(f"{self.folder}/{self.id}.journal", uid)
         self.pauses = HistoryFile(f"{self.folder}/{self.id}.pauses", uid)  # This host's copy of the fleet's.
+        self.leaders = HistoryFile(f"{self.folder}/{self.id}.leaders", uid)
 
     def remember_pauses(self, log: str) -> None:
         """Raises OSError. Each line begins with its time, so of two answers from Redis the later has the greatest."""

@@ -107,13 +107,18 @@ def timeline_of(spans: tuple[Span, ...]) -> Timeline:
     return Timeline(spans, zone_of)
 
 
+def timeline_for_ever(job: Job) -> Timeline:
+    """Return its timeline as if it had always had its present schedule."""
+    return timeline_of((span_of(job, 0),))
+
+
 def span_of(job: Job, since: float, is_off: bool = False) -> Span:
     return Span(
         since=round(since, 3),
         schedule=" ".join(job.schedule.lower().lstrip("-").split()),
         zone=job.own_zone,
         rule=rule_of(job.own_zone),
-        catch_up=int(job.catch_up),
+        catch_up=int(job.late_window),
         group=printable(job.lock_group),
         is_off=is_off,
     )

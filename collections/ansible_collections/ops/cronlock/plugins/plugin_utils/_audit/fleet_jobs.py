@@ -157,6 +157,10 @@ def _variables_text(copy: JobStatus) -> str:
     return " ".join(f"{name}={value}" for name, value in sorted(copy.variables.items())) or "(none)"
 
 
+def _leaders_text(copy: JobStatus) -> str:
+    return ", ".join(sorted(copy.job.after if copy.job else ())) or "(none)"
+
+
 def _times(copy: JobStatus, job: FleetJob) -> object:
     return meaning_of(copy.schedule)
 
@@ -185,6 +189,7 @@ ASPECTS = (
     Aspect("timezone", "time zone", "it runs once in each", lambda copy: copy.timezone, _offsets),
     Aspect("command", "command", "the winner decides what runs", lambda copy: copy.command),
     Aspect("variables", "variables", "the winner decides what it runs with", _variables_text),
+    Aspect("after", "after", "only some hosts wait for the same jobs", _leaders_text),
     _option("chdir", "the winner decides where it runs"),
     _option("catch_up", "only some hosts make up for a late tick"),
     _option("rerun_if_lost", "only some hosts start a lost run again"),

@@ -26,6 +26,7 @@ _CAPTIONS = {
     ledger.RUNNING: "now",
     ledger.WAITING: "wait",
     ledger.MISSED: "miss",
+    ledger.BLOCKED: "miss",
     ledger.PAUSED: "off",
     ledger.UNKNOWN: "?",
 }

@@ -191,7 +191,7 @@ class Claims:
         return journal.replace(run=self._run) if is_open else journal  # A watchdog that lingers may have closed it.
 
     def _is_catching_up(self) -> bool:
-        return bool(self._job.catch_up and self._run.tick)
+        return bool(self._job.late_window and self._run.tick)
 
     def _left_for_later(self, failure: OSError) -> GuardError:
         return GuardError(f"{self._job.label} is left for later, as its claim cannot be stored: {failure}")

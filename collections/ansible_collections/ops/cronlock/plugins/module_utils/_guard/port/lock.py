@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import time
 
 from ..._model import history
 from ..._model.errors import GuardError
+from ..._model.holders import Holder
 from ..._model.journal import IN_BACKGROUND
 from ..._model.options import is_on
 from ..._model.record import TYPE_CHECKING
@@ -19,8 +21,8 @@ from .claims import Claims
 if TYPE_CHECKING:
     from ..._model.history import Run
     from ..._model.job import Job
-    from ..._model.journal import Phase
-    from ..._model.ledger import Tick
+    from ..._model.journal import Journal, Phase
+    from ..._model.ledger import Evidence, Tick
     from ..._store.ports import PortUse
     from ..._store.record_files import JournalFile
     from ..command_line import CommandLine
@@ -62,14 +64,21 @@ class PortLock(Lock):
     def announce(self, phase: Phase, attempt: int) -> None:
         self._claims.announce(phase, attempt)
 
-    def newly_missed(self, due: Due) -> list[Tick]:
-        if not due.is_over:
+    def newly_missed(self, due: Due, waited: Run | None = None) -> list[Tick]:
+        if not (due.is_over or waited):
             return self._claims.newly_missed(due)
         if self._take_port():
             return []
         missed = self._claims.newly_missed(due)
         self._free_port()
         return missed
+
+    def evidence_of(self, leader: Evidence, journal: Journal, depth: int) -> Evidence:
+        """An open run may be going or lost, and either way has not succeeded."""
+        run = journal.run
+        if run is None or run.is_recorded:
+            return leader
+        return leader.replace(holder=Holder(tick=run.tick, age=time.time() - run.started, is_past=run.is_past))
 
     def release(self, run: Run) -> None:
         self._claims.close(run)  # First, or the next run could take this one for lost.

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from ..._model.errors import RedisTrouble
-from ..._model.history import LONGEST_NOTE
+from ..._model.history import as_stored
 from ..._model.keys import keys_of
 from ..._model.record import TYPE_CHECKING, Record
-from ..._model.text import printable
 from ..._store.system import NEVER, clock, pause
 from . import scripts
 from .messages import (
@@ -168,13 +167,14 @@ class Lease:
         request = self._request
         if launch:
             request = request.replace(unstarted_as=launch.outcome, exit_code=launch.exit_code, cause=launch.cause)
-            request = request.replace(note=printable(launch.note)[:LONGEST_NOTE])
+            request = request.replace(note=as_stored(launch.note))
         self._end(request)
         self._request = self._request.replace(token=new_token())  # Redis grants nothing more to the old one.
 
-    def review(self, until: int, depth: int) -> KeyStatus:
+    def review(self, until: int, depth: int, waited: Run | None = None) -> KeyStatus:
         """One short try. From now on, the missed ticks up to `until` count as told."""
         request = self._request.replace(closes=until, depth=depth, host_time=host_time())
+        request = request.replace(note=as_stored(waited.note)) if waited else request
         deadline = clock() + min(QUICK_CALL, self._settings.lease / 8)
         return expect(Status, self._send_quickly(scripts.REVIEW, request, deadline)).key
 

@@ -29,6 +29,7 @@ from .messages import (
     Paused,
     Revoked,
     Settling,
+    Status,
     Superseded,
     TickWaits,
     Unproven,
@@ -41,9 +42,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ..._model.history import Run
+    from ..._model.holders import KeyStatus
     from ..._model.job import Job
     from ..._model.journal import Phase
-    from ..._model.ledger import Ledger, Tick
+    from ..._model.ledger import Evidence, Ledger, Tick
     from ..._model.pauses import Pause
     from ..._store.record_files import JournalFile
     from ..._store.settings import Settings
@@ -154,7 +156,7 @@ class RedisLock(LeasedLock):
             settings, due.tick, job.name, command, period=due.period, is_past=due.is_past, **of_ledger
         )
         request = request.replace(
-            catches_up=bool(job.catch_up and due.tick),
+            catches_up=bool(job.late_window and due.tick),
             is_late=due.is_late,
             is_asked_for=due.caller == FOR_MISSED_TICK,
             is_again=due.is_again,
@@ -203,25 +205,24 @@ class RedisLock(LeasedLock):
         may_run_again = self._reruns and reply.losses + 1 < MOST_LOSSES
         return Granted(tick=due.tick, attempt=reply.attempt, fence=reply.fence, may_run_again=may_run_again)
 
-    def newly_missed(self, due: Due) -> list[Tick]:
-        from ..._model.evidence import with_fleet
+    def newly_missed(self, due: Due, waited: Run | None = None) -> list[Tick]:
         from ..._model.ledger import Ledger
 
-        job = self._job
         until = (due.tick or 0) if due.is_over else (due.tick or 0) - 1
         try:
-            status = self._lease.review(until, due.depth)
+            status = self._lease.review(until, due.depth, waited)
         except RedisTrouble:
             return []
         if due.is_over:
             self._note(lambda journal: journal.replace(closed=until))
+        evidence = _with_fleet(self._own_history.evidence(due, self._journal), status, self._journal, due.depth)
+        return Ledger(evidence, time.time()).newly_missed(until, status.ledger_of(self._job.ledger_name).closed)
 
-        def is_rival(name: str) -> bool:
-            return bool(name) and job.pinned and not job.adopted
-
-        own = self._own_history.evidence(due, self._journal)
-        evidence = with_fleet(own, status, self._journal.former_name, is_rival, due.depth, time.time())
-        return Ledger(evidence, time.time()).newly_missed(until, status.ledger_of(job.ledger_name).closed)
+    def evidence_of(self, leader: Evidence, journal: Journal, depth: int) -> Evidence:
+        keys = keys_of(self._settings.prefix, leader.job.key)
+        request = new_request(self._settings).replace(depth=depth)
+        reply = self._link.run_with_retries(scripts.STATUS, keys, request, give_up_at(self._timing))
+        return _with_fleet(leader, expect(Status, reply).key, journal, depth)
 
     def announce(self, phase: Phase, attempt: int) -> None:
         self._lease.announce(phase, attempt)
@@ -379,6 +380,15 @@ class RedisLock(LeasedLock):
                 self._journal_file.update(change)
         except OSError:
             return  # They will ask.
+
+
+def _with_fleet(own: Evidence, status: KeyStatus, journal: Journal, depth: int) -> Evidence:
+    from ..._model.evidence import with_fleet  # A line for the original does without it.
+
+    def is_rival(name: str) -> bool:
+        return bool(name) and own.job.pinned and not own.job.adopted
+
+    return with_fleet(own, status, journal.former_name, is_rival, depth, time.time())
 
 
 def _open_pauses(log: str) -> tuple[Pause, ...]:

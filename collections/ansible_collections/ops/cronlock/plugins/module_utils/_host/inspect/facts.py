@@ -14,6 +14,7 @@ from ..._model.job import Job, LockId
 from ..._model.journal import NO_PROOF, Journal, OpenRun
 from ..._model.ledger import Evidence, Ledger
 from ..._model.pauses import open_pauses
+from ..._model.schedule import has_month_ends
 from ..._model.states import Facts
 from ..._model.text import LATEST_TIME
 from ..._store import zones
@@ -120,7 +121,7 @@ def _records_each_tick(row: Row, runs: tuple[history.Run, ...]) -> bool:
         return True
     call = row.calls[0]
     is_unconditional = call.lock is not None and call.is_plain and not row.received[: call.start].strip()
-    is_gated = "timezone" in call.flags or "catch-up" in call.flags
+    is_gated = "timezone" in call.flags or "catch-up" in call.flags or has_month_ends(call.flags.get("schedule") or "")
     return bool(runs) and is_unconditional and not is_gated
 
 

@@ -57,7 +57,7 @@ class JournalChange:
         return journal.replace(spans=spans, forgotten=forgotten, former_name=self.former_name or journal.former_name)
 
     def write(self, durably: bool) -> None:
-        is_new = _make_own(self.row.user, self.path)
+        is_new = make_own(self.row.user, self.path)
         if self.earlier and self.is_a_move:
             _copy_runs(self.earlier, self.row)
         records.files_of(self.row).journal.update(self.changed, durably)
@@ -90,7 +90,7 @@ def needed_changes(
         # The adopted lines of one command share a journal, which follows the first that cron starts.
         row = next((row for row in rows if not row.is_disabled), rows[0])
         lineage = (lineages or {}).get(row.name, Lineage())
-        earlier = rows_before.get(path) or [each for each in lineage.rows if _is_ours_to_write(each)]
+        earlier = rows_before.get(path) or [each for each in lineage.rows if is_ours_to_write(each)]
         changes.append(_change(row, row.is_disabled, earlier[0] if earlier else None, lineage.former_name))
     changes += (_change(rows[0], True, rows[0]) for path, rows in rows_before.items() if path not in rows_after)
     return [change for change in changes if change.is_needed()]
@@ -101,7 +101,7 @@ def changed_around(changes: Sequence[JournalChange], warnings: list[str]) -> Ite
     """Goes around the writing of the crontabs, and adds to `warnings`."""
     # Before, so that a new line never goes by a journal that is stale or missing.
     for change in changes:
-        if not change.is_off and (change.job.catch_up or change.is_a_move):
+        if not change.is_off and (change.job.late_window or change.is_a_move):
             with suppress(OSError):  # The second write reports it.
                 change.write(durably=False)
     yield
@@ -113,7 +113,7 @@ def write_all(changes: Sequence[JournalChange], warnings: list[str]) -> None:
     """Adds to `warnings`."""
     for change in changes:
         try:
-            change.write(durably=bool(change.job.catch_up))
+            change.write(durably=bool(change.job.late_window))
         except OSError as error:
             warnings.append(
                 f"job {shown(change.job.name)}: its journal {change.path} cannot be written ({error.strerror}), "
@@ -124,14 +124,14 @@ def write_all(changes: Sequence[JournalChange], warnings: list[str]) -> None:
 def note_end_of(pauses: Iterable[Pause], row: Row, now: float) -> None:
     """Without the note, the ticks of those pauses read as missed, which hides nothing."""
     intervals = tuple((pause.since, now) for pause in pauses if pause.since)
-    if intervals and _is_ours_to_write(row) and records.journal_of(row):
+    if intervals and is_ours_to_write(row) and records.journal_of(row):
         with suppress(OSError):
             records.files_of(row).journal.update(lambda journal: journal.replace(pauses=journal.pauses + intervals))
 
 
 def note_halt(row: Row, since: float) -> None:
     """Tell the job's waiting guards that it is paused, disabled or gone. With 0, it no longer is."""
-    journal = records.journal_of(row) if _is_ours_to_write(row) else None
+    journal = records.journal_of(row) if is_ours_to_write(row) else None
     if journal and (since or journal.halted_at):
         with suppress(OSError):
             records.files_of(row).journal.update(lambda journal: journal.replace(halted_at=since))
@@ -139,9 +139,9 @@ def note_halt(row: Row, since: float) -> None:
 
 def remember_pauses(row: Row, log: str) -> None:
     """Keep a copy of the fleet's pauses, for a Redis that forgets them."""
-    if log and _is_ours_to_write(row):
+    if log and is_ours_to_write(row):
         with suppress(OSError):
-            _make_own(row.user, records.files_of(row).pauses.path)
+            make_own(row.user, records.files_of(row).pauses.path)
             records.files_of(row).remember_pauses(log)
 
 
@@ -153,19 +153,19 @@ def _change(row: Row, is_off: bool, earlier: Row | None, former_name: str = "") 
 
 def _by_journal(rows: Sequence[Row]) -> dict[str, list[Row]]:
     by_path = defaultdict(list)
-    for row in filter(_is_ours_to_write, rows):
+    for row in filter(is_ours_to_write, rows):
         by_path[records.files_of(row).journal.path].append(row)
     return by_path
 
 
-def _is_ours_to_write(row: Row) -> bool:
+def is_ours_to_write(row: Row) -> bool:
     """A user's folder that could not be made has its own warning."""
     if row.managed_job is None or not users.can_act_as(row.user):
         return False
     return records.owner_of(records.files_of(row).folder) == users.uid_of(row.user)
 
 
-def _make_own(user: str, path: str) -> bool:
+def make_own(user: str, path: str) -> bool:
     """See that the user has a file there, and return whether it is new."""
     if records.owner_of(path) == users.uid_of(user):
         return False
@@ -178,14 +178,14 @@ def _copy_runs(earlier: Row, row: Row) -> None:
     runs = records.files_of(earlier).history_text(records.journal_of(earlier))
     if runs:
         file = records.files_of(row).history
-        _make_own(row.user, file.path)
+        make_own(row.user, file.path)
         file.update(lambda own: history.joined(runs, own))
     old_outputs, new_outputs = records.outputs_of(earlier), records.outputs_of(row)
     if old_outputs is None or new_outputs is None:
         return
     for old, new in zip(old_outputs.paths(), new_outputs.paths()):
         with suppress(OSError), open(record_files.open_own(old, users.uid_of(earlier.user), os.O_RDONLY), "rb") as kept:
-            _make_own(row.user, new)
+            make_own(row.user, new)
             with open(record_files.open_own(new, users.uid_of(row.user), os.O_WRONLY), "wb") as copy:
                 copy.write(kept.read(record_files.LARGEST_OUTPUT_FILE))
                 copy.truncate()

@@ -166,6 +166,7 @@ def _read_job(options: Options, name: str, host: HostFacts) -> Job:
         program=os.path.join(host.bin_dir, guard),
         job_env=values.variables(options.get("job_env", {})),
         pinned=bool(fields.get("key")),
+        after=values.names("after", options.get("after") or []),
         **fields,
     )
     _check_combination(job, options)
@@ -184,7 +185,7 @@ def _read_job(options: Options, name: str, host: HostFacts) -> Job:
 
 
 def _check_combination(job: Job, options: Options) -> None:
-    for name in ("timezone", "catch_up"):
+    for name in ("timezone", "catch_up", "after"):
         if job.schedule == REBOOT and getattr(job, name):
             raise Refusal(
                 f"{name} {shown(options[name])} needs a time of day, and {REBOOT} has none: remove {name}, or give "
@@ -256,7 +257,7 @@ def _warnings(options: Options, job: Job) -> list[str]:
         for name, value in job.job_env
         if name in (*MAIL_VARIABLES, "RANDOM_DELAY")
     )
-    if 0 < job.catch_up < CATCH_UP_MINUTES * MINUTE:
+    if 0 < job.catch_up < CATCH_UP_MINUTES * MINUTE and not job.is_launched_each_minute:
         warnings.append(
             f"catch_up {shown(options['catch_up'])} can be over before the next launch, which may be "
             f"{CATCH_UP_MINUTES} minutes away: give {CATCH_UP_MINUTES}m or more"

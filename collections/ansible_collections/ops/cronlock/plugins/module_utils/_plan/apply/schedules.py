@@ -154,7 +154,7 @@ def risks_to_ticks(row: Row) -> Iterator[str]:
     if not job.timezone and job.zone != row.cron_zone and is_cron_zone_known:
         cure = "restore it and adopt it again" if job.adopted else "run its task again"
         yield f"cron reads its schedule in {_zone(row.cron_zone)}, and its guard in {_zone(job.zone)}: {cure}"
-    if job.claims_ticks and row.longest_delay > shortest_gap(launches):
+    if job.claims_ticks and not job.is_launched_each_minute and row.longest_delay > shortest_gap(launches):
         yield (
             f"RANDOM_DELAY={row.longest_delay // 60} can put a start off until after the next one is due, and runs are "
             f"then lost: set RANDOM_DELAY to {shortest_gap(launches) // 60} or less above it"
@@ -164,7 +164,8 @@ def risks_to_ticks(row: Row) -> Iterator[str]:
 def _edits_by_hand(row: Row, job: Job) -> Iterator[str]:
     if schedule_of(job.schedule) is None:
         yield f"its guard cannot tell when it is due from the schedule {job.schedule!r}: run its task again"
-    elif meaning_of(row.launch_times) != meaning_of(fields_of(job)):
+    # Entries of format 2 launch a job with rerun_if_lost as one without, which only delays the rerun.
+    elif meaning_of(row.launch_times) not in map(meaning_of, map(fields_of, (job, job.replace(rerun_if_lost=False)))):
         yield (
             f"its line starts with {row.launch_times!r}, but its schedule {job.schedule!r} needs cron to launch its "
             f"guard at {fields_of(job)!r}: change the schedule in its task, and run that again"

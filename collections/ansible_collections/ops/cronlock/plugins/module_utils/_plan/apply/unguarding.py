@@ -12,12 +12,13 @@ from ..._crontab.entry import render_shell
 from ..._crontab.table import DISABLED, Change, Row, Table
 from ..._model.job import CRONLOCK, QUIET, Job
 from ..._model.problems import Refusal, shown
+from ..._model.schedule import has_month_ends
 from .changes import Edits, Plan, plan_changes
 from .locks import IDLE_NETWORK
 from .request import Request
 
 # The options that change whether, when or how long a job runs, or who hears of it.
-_NEED_A_GUARD = ("timezone", "catch_up", "rerun_if_lost", "retries", "timeout", "lock_group", "ping")
+_NEED_A_GUARD = ("timezone", "catch_up", "rerun_if_lost", "retries", "timeout", "lock_group", "ping", "after")
 _SET_BY_A_GUARD = re.compile(r"\$\{?(CRONLOCK_(?:TICK|ATTEMPT|FENCE))\b")
 _RUNS_EVERYWHERE = "is a fleet job, and would run on every host: remove it, or apply it with guard: solo on one host"
 
@@ -50,6 +51,8 @@ def _obstacles(row: Row, earlier: Sequence[Row]) -> Iterator[str]:
     if any(each.managed_job and each.managed_job.guard == CRONLOCK for each in (row, *earlier)):
         yield _RUNS_EVERYWHERE
     options = [name for name in _NEED_A_GUARD if getattr(job, name)]
+    if has_month_ends(job.schedule):
+        options.append(f"the month end in {shown(job.schedule)}")
     if job.output == QUIET:
         options.append(f"output: {QUIET}")
     if options:

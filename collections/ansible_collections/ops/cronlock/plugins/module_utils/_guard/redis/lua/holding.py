@@ -239,6 +239,13 @@ local closed = 'closed:' .. ledger_of(cjson.decode(request.holder))
 if request.closes > stored_number(closed) or stored_number(closed) * 1000 > request.host_time then
   save({[closed] = request.closes})
 end
+
+-- Each host finds that the tick has to wait for another job, and the first records it.
+local waited = 'waited:' .. ledger_of(cjson.decode(request.holder))
+if request.note ~= '' and stored(waited) ~= request.tick .. request.note and not is_claimed(request.tick) then
+  save({[waited] = request.tick .. request.note})
+  record_own({outcome = 'waited', exit_code = 0, started = now, note = request.note, is_unstarted = true})
+end
 """
 
 # Removes the keys of a probe, and tells how the server could lose a real lease.

@@ -41,7 +41,7 @@ end
 
 local function has_started(line)
   local outcome = line:match('^outcome=([%w_]+)')
-  return outcome ~= 'skipped' and outcome ~= 'missed' and outcome ~= 'superseded'
+  return outcome ~= 'skipped' and outcome ~= 'missed' and outcome ~= 'superseded' and outcome ~= 'waited'
 end
 """
 
