@@ -197,6 +197,6 @@ def test_without_info_there_is_a_warning_and_no_late_start(cronlock_for):
         guard = cronlock_for(port=server.port)
         for action in (["--check"], ["--prepare", "job"]):
             [warning] = json.loads(guard.run("--json", *action).stdout)["warnings"]
-            assert ("INFO" in warning, "catch_up has no proof" in warning) == (True, True)
+            assert ("INFO" in warning, "catch_up" in warning) == (True, True)
         late = installed(guard).run(*SHOW, **clock_at(LATE))
         assert (late.stdout, "does not answer INFO" in late.stderr) == ("", True)

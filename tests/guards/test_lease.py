@@ -86,7 +86,7 @@ def test_a_holder_that_cannot_renew_is_gone_before_its_lease(cronlock, proxy, re
         wait_for(either_has_ended, "the lease or the job to end")
     assert not is_alive(run.job) and (run.folder / "warned").exists()
     proxy.heal()
-    assert run.wait() == 137 and "lease was lost or could not be renewed" in run.errors
+    assert run.wait() == 137 and "lock was lost or could not be renewed" in run.errors
 
 
 def test_an_outage_shorter_than_the_lease_costs_nothing(cronlock, proxy, redis, prefix):
@@ -101,7 +101,7 @@ def test_an_outage_shorter_than_the_lease_costs_nothing(cronlock, proxy, redis, 
 def test_the_exit_code_survives_a_redis_that_never_comes_back(cronlock, proxy):
     run = cronlock.start(port=proxy.port, lease=6, exit_code=6)
     proxy.refuse()
-    assert run.finish() == 6 and "its lock stays until its lease runs out" in run.errors
+    assert run.finish() == 6 and "its lock stays until it expires" in run.errors
 
 
 def test_the_wait_to_release_the_lock_is_no_part_of_the_run(cronlock, proxy, layout):

@@ -36,7 +36,7 @@ STOP_REASONS: dict[str, StopReason] = {
 }
 _EXPLANATIONS = {
     TIMED_OUT: "it reached its timeout",
-    LOCK_LOST: "its lease was lost or could not be renewed",
+    LOCK_LOST: "its lock was lost or could not be renewed",
     STOPPED: "an operator asked for that",
     SIGNALLED: "its guard was told to end, as at a shutdown",
     HALTED: "it was paused, disabled or removed meanwhile",

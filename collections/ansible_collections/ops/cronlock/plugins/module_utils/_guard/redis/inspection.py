@@ -113,11 +113,13 @@ def _prepare_job(link: Link, settings: Settings, job: dict[str, Any]) -> Prepare
 
 def _warnings_about_proof(server: ServerFacts) -> list[str]:
     if not server.can_prove:
-        return ["Redis does not answer INFO, so catch_up has no proof and starts no tick late: see cronlock --check"]
+        return [
+            "Redis does not answer INFO, so catch_up cannot tell whether a tick has run, and starts none late: see cronlock --check"
+        ]
     if server.append_only == "0":
         return [
-            "Redis has no append-only file, so catch_up has no proof for a tick from before its restart, and that tick "
-            f"is missed. {_TO_PERSIST}"
+            "Redis has no append-only file, so after a restart it cannot tell whether a tick has run, and catch_up "
+            f"does not start that. {_TO_PERSIST}"
         ]
     return []
 
@@ -144,12 +146,12 @@ def _warnings_about(server: ServerFacts) -> list[str]:
     if server.info_error and is_denied_by_acl(server.info_error):
         return [
             "Redis does not let this user run INFO, so a restart or failover goes unnoticed, and "
-            "catch_up has no proof to start a tick late: grant +info"
+            "catch_up starts no tick late: grant +info"
         ]
     if server.info_error:
         return [
             "this Redis forbids INFO inside scripts, so a restart or failover goes unnoticed, and its eviction policy "
-            "and persistence are unknown. So catch_up has no proof to start a tick late"
+            "and persistence are unknown. So catch_up starts no tick late"
         ]
     warnings = []
     if not server.eviction:

@@ -226,7 +226,7 @@ class Lease:
         term_at = self.deadlines()[0]
         first_renewal_ends = clock() + self.renew_every + self._replication.replica_wait
         if took > self._settings.lease / 2 or term_at < first_renewal_ends:
-            raise Unreachable(f"Redis took {took:.1f} s to answer, which is too long for the lease")
+            raise Unreachable(f"Redis took {took:.1f} s to answer, and the lock would expire too soon")
 
     def _send_patiently(self, script: scripts.Script, deadline: float) -> Reply:
         return self._link.run(script, self._keys, self._request, self._settings.redis_timeout, deadline)

@@ -93,7 +93,7 @@ class LeasedLock(Lock):
         try:
             self._lease.release(run.outcome, run.exit_code, run.attempts)
         except RedisTrouble as error:
-            say(f"{self._job.label} has ended, but its lock stays until its lease runs out: {error}")
+            say(f"{self._job.label} has ended, but its lock stays until it expires: {error}")
 
     def recover_from_dead_guard(self) -> None:
         self._link.forget_connections()  # The guard may have died in mid-request.
@@ -247,7 +247,7 @@ class RedisLock(LeasedLock):
         try:
             self._lease.give_back(launch)
         except RedisTrouble as error:
-            say(f"{self._job.label} did not run, and its lock stays until its lease runs out: {error}")
+            say(f"{self._job.label} did not run, and its lock stays until it expires: {error}")
 
     def reset(self) -> str:
         """Stop the holder, or else free the lock. Returns what was done."""
