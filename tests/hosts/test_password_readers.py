@@ -1,7 +1,8 @@
 """Who can read the config file that holds the Redis password."""
 
-import re
 import subprocess
+
+import re
 
 import pytest
 

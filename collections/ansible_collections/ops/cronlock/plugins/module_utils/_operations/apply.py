@@ -8,7 +8,7 @@ from functools import partial
 
 from .._crontab.table import Row, Table, cron_file_place, rows_in
 from .._host import users
-from .._host.activity import Launching, planned_on_free_ports, wait_out_launches
+from .._host.activity import Activity, Launching, planned_on_free_ports, wait_out_launches
 from .._host.cron.lock import host_lock, scratch_folder
 from .._host.cron.tables import Crontabs, back_up, write_all
 from .._host.inspect.disk import Scripts
@@ -58,6 +58,7 @@ def apply_request(request: Request, params: Params, check_mode: bool) -> Result:
         require_runnable(plan.rows, crontabs)
         _refuse_if_running(plan.relocked)
         _refuse_if_group_is_in_use(plan.regrouped, tables)
+        _refuse_if_running_under_old_name(plan, tables)
         _refuse_if_key_is_not_the_real_one(plan.keys_kept, layout.bin_dir)
         following = _checked_following(plan, tables, may_lack_leaders=check_mode and not request.is_list)
         preparation.prepare(plan.changes, plan.rows, params["check_lock"])
@@ -207,6 +208,19 @@ def _refuse_if_running(relocked: Sequence[Succession]) -> None:
                 f"job {shown(job.name)} may be running on another host under {row.locks[0]}, and a change to "
                 f"{job.lock} would let a second run start beside it. Redis could not tell ({state.reason}): try "
                 "again when it can. If it is gone for good, remove the job with state: absent, and then add it anew"
+            )
+
+
+def _refuse_if_running_under_old_name(plan: Plan, tables: Sequence[Table]) -> None:
+    """An earlier task may have removed the job while it ran. Under a new name, it has a new lock."""
+    new = {(users.uid_of(row.user), row.command): row for row in plan.rows if not plan.lineages[row.name].rows}
+    names = {row.name for row in rows_in(tables)}
+    for launch in Activity().launches if new else ():
+        row = new.get((launch.uid, "".join(launch.argv[-1:])))
+        if row and launch.job.is_entry and launch.job.name not in names and launch.job.lock != row.locks[0]:
+            raise Refusal(
+                f"job {shown(row.name)} has the command of the removed job {shown(launch.job.name)}, which is still "
+                "running, and would start beside it: try again when that has ended, or end it with ops.cronlock.stop"
             )
 
 
