@@ -21,7 +21,8 @@ class Figure:
 
     def __str__(self) -> str:
         verdict = f"at most {self.at_most}: {'met' if self.is_met else 'MISSED'}" if self.at_most else ""
-        return f"{self.what:<68}{self.value:>9.3f} {self.unit:<5}load {self.load:<5.1f}{verdict}".rstrip()
+        value = f"{self.value:.0f}" if self.unit == "B" else f"{self.value:.3f}"
+        return f"{self.what:<68}{value:>9} {self.unit:<5}load {self.load:<5.1f}{verdict}".rstrip()
 
 
 def median_seconds(

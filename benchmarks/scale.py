@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.cronctl import USERS, fill_histories, fill_histories_in_redis
+from benchmarks.cronctl import SOCKET, USERS, fill_ledgers, fill_ledgers_in_redis
 from benchmarks.figures import Figure
 from benchmarks.launching import STOPWATCH
 from lab import Lab
@@ -47,7 +47,7 @@ class CappedHost:
         self.guard = guard
         self.costs: list[Cost] = []
         self.host: Host = lab.add_host(f"{guard}{count}", users=USERS[1:])
-        self.host.start_redis()
+        self.host.start_redis("--unixsocket", SOCKET)
         self.host.write("/srv/task", '#!/bin/sh\necho "$1"\n', 0o755)
         self.modules = Modules(self.host)
         self.modules.cronlock_guards()
@@ -146,9 +146,9 @@ def _task(run: CappedHost, prefix: str) -> dict[str, object]:
 def _manage(run: CappedHost) -> None:
     applied = run.module("cron_guarded, new", "cron_guarded", **_task(run, "job"))["jobs"]
     run.expect_all(len(applied))
-    fill_histories(run.host, applied)
+    fill_ledgers(run.host, applied, ticks=())
     if run.guard == "cronlock":
-        fill_histories_in_redis(run.host, applied)
+        fill_ledgers_in_redis(run.host, applied, ticks=())
     again = run.module("cron_guarded, unchanged", "cron_guarded", **_task(run, "job"))
     run.expect_all(0 if again["changed"] else len(again["jobs"]))
     _look(run)
