@@ -113,9 +113,7 @@ def _prepare_job(link: Link, settings: Settings, job: dict[str, Any]) -> Prepare
 
 def _warnings_about_proof(server: ServerFacts) -> list[str]:
     if not server.can_prove:
-        return [
-            "Redis does not answer INFO, so catch_up cannot tell whether a tick has run, and starts none late: see cronlock --check"
-        ]
+        return ["Redis does not answer INFO, so catch_up starts no tick late: see cronlock --check"]
     if server.append_only == "0":
         return [
             "Redis has no append-only file, so after a restart it cannot tell whether a tick has run, and catch_up "
