@@ -14,31 +14,35 @@ from support.modules import Modules
 
 LEASE = 60  # The default, with rerun_if_lost.
 BETWEEN_LAUNCHES = 60
-LEASE_OUTLASTS_LAUNCH_BY = 5
+# By how many seconds the dead host's lease outlasts a launch. The first is nearly the worst case.
+MARGINS = (4, 5, 20, 45)
 JOB = {
-    "name": "backup",
     "guard": "cronlock",
     "schedule": "30 2 * * *",
     "catch_up": "6h",
     "rerun_if_lost": True,
-    "job": "touch /shared/attempt$CRONLOCK_ATTEMPT; sleep infinity",
 }
 
 
 def measure(lab: Lab, folder: Path, options: Namespace) -> Iterator[Figure]:
-    """Nearly the worst case: the dead host's lease turns one launch away, with seconds left."""
     lab.add_host("store").start_redis("--appendonly", "yes")
-    doomed, heir = lab.add_host("doomed"), lab.add_host("heir")
+    for margin in MARGINS:
+        seconds = _takeover(lab, f"backup{margin}", margin)
+        yield Figure(f"from a host's death to the rerun, with a launch {margin} s early", seconds, "s", at_most=120)
+
+
+def _takeover(lab: Lab, name: str, margin: int) -> float:
+    doomed, heir = lab.add_host(f"doomed{margin}"), lab.add_host(f"heir{margin}")
     for host in (doomed, heir):
         # The clocks are shifted, so as not to wait for the night.
         Modules(host).cronlock_config(settings={"host": "store", "max_skew": 0})
-        Modules(host).cron_guarded(**JOB)
+        Modules(host).cron_guarded(**JOB, name=name, job=f"touch /shared/{name}.$CRONLOCK_ATTEMPT; sleep infinity")
     tick = (datetime.now(ZoneInfo("UTC")) + timedelta(days=1)).replace(hour=2, minute=30, second=0, microsecond=0)
     doomed.start_cron(start_at=tick.timestamp() - 10)
-    wait_for((lab.shared / "attempt1").exists, "the first run", timeout=60)
+    wait_for((lab.shared / f"{name}.1").exists, "the first run", timeout=60)
 
-    heir.start_cron(start_at=tick.timestamp() + 2 * BETWEEN_LAUNCHES - LEASE + LEASE_OUTLASTS_LAUNCH_BY)
+    heir.start_cron(start_at=tick.timestamp() + 2 * BETWEEN_LAUNCHES - LEASE + margin)
     died = time.monotonic()
     doomed.destroy()
-    wait_for((lab.shared / "attempt2").exists, "the rerun", timeout=LEASE + 2 * BETWEEN_LAUNCHES)
-    yield Figure("from a host's death to the rerun", time.monotonic() - died, "s")
+    wait_for((lab.shared / f"{name}.2").exists, "the rerun", timeout=LEASE + 2 * BETWEEN_LAUNCHES)
+    return time.monotonic() - died
