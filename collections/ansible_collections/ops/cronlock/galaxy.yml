@@ -1,7 +1,7 @@
 ---
 namespace: ops
 name: cronlock
-version: 1.1.1
+version: 2.0.0
 readme: README.md
 authors:
   - The ops.cronlock maintainers

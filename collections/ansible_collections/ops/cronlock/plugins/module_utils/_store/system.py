@@ -21,7 +21,7 @@ else:
 
 __all__ = ["signal", "socket"]
 
-VERSION = "1.1.1"
+VERSION = "2.0.0"
 NEVER = float("inf")
 LONGEST_POLL = 3600.0
 CRON_FACILITY = 9 << 3
