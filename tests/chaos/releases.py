@@ -35,7 +35,7 @@ BREAKAGES = {
     ),
     "cronlock_needs_no_proof": ("_guard/due.py", "is_late=True", 'is_late=job.guard == "solo"'),
     "ignores_periods": ("_model/job.py", "return self.is_managed and self.claims_ticks", "return False"),
-    "never_doubts": ("_model/ledger.py", "self._is_in_doubt(tick, span):", "False:"),
+    "never_doubts": ("_model/ledger.py", "or self._is_in_doubt(tick, span)", ""),
     "stretches_lease": ("_guard/redis/messages.py", "int(settings.lease * 1000)", "int(settings.lease * 4000)"),
 }
 

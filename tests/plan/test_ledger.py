@@ -7,9 +7,11 @@ from itertools import islice, takewhile
 
 import pytest
 from ansible_collections.ops.cronlock.plugins.module_utils._model import history
+from ansible_collections.ops.cronlock.plugins.module_utils._model.evidence import on_host
 from ansible_collections.ops.cronlock.plugins.module_utils._model.history import Run
 from ansible_collections.ops.cronlock.plugins.module_utils._model.holders import Holder
 from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
+from ansible_collections.ops.cronlock.plugins.module_utils._model.journal import Journal
 from ansible_collections.ops.cronlock.plugins.module_utils._model.ledger import Evidence, Ledger
 from ansible_collections.ops.cronlock.plugins.module_utils._model.pauses import Pause
 from ansible_collections.ops.cronlock.plugins.module_utils._model.schedule import Schedule
@@ -109,6 +111,33 @@ def test_nights_on_which_its_group_was_busy_are_missed():
 @pytest.mark.parametrize("evidence", [{"claimed": {NOON}}, {"doubts": ((0, NOON + 60),)}])
 def test_a_tick_whose_record_may_be_lost_is_unknown(evidence):
     assert (state(300, **evidence), outcomes(300, **evidence)[0]) == ("unknown", "unknown")
+
+
+@pytest.mark.parametrize(
+    "launch",
+    [
+        run("ran", NOON - 10, seconds=60, tick=NOON - DAY),
+        run("skipped", NOON, tick=NOON),
+        run("skipped", NOON, tick=NOON, cause=history.PAST_RUN),
+        run("missed", NOON, tick=NOON, cause=history.HALT),
+    ],
+)
+def test_a_tick_that_one_launch_left_may_have_been_run_later_if_records_are_lost(launch):
+    assert outcomes(HOUR, runs=(launch,), doubts=((0, NOON + 600),))[0] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("runs", "has_lost_runs"),
+    [
+        ([run("skipped", NOON + 60), run("ran", NOON, seconds=90)], False),
+        ([run("ran", NOON + DAY, tick=NOON - DAY, is_past=True)], True),
+    ],
+)
+def test_a_host_has_lost_runs_if_its_history_lacks_its_first(runs, has_lost_runs):
+    found = on_host(
+        JOB.replace(guard="solo"), timeline_of(()), Journal(first_start=NOON), history.Log(runs=tuple(runs))
+    )
+    assert any(start <= NOON < end for start, end in found.doubts) == has_lost_runs
 
 
 @pytest.mark.parametrize(("outcome", "why"), [("redis_down", "Redis did not answer"), ("port_taken", "its port")])

@@ -44,13 +44,23 @@ def _doubts(journal: Journal, log: Log) -> tuple[Interval, ...]:
     doubts = [(journal.gap[0] - MISSED_AFTER, journal.gap[1])]
     # Format 2 did not note the first start, and kept only the last 50 runs.
     first_start = journal.first_start or (1 if log.is_long else 0)
-    has_lost_runs = first_start and (not log.runs or log.runs[0].earliest > first_start + 1)
+    has_lost_runs = first_start and _beginning_of(log.runs) > first_start + 1
     is_first_run_open = journal.run is not None and journal.run.started == journal.first_start
     if has_lost_runs and not is_first_run_open and not log.read_since:
         doubts.append((first_start - MISSED_AFTER, log.whole_since or LATEST_TIME))
     if journal.forgotten == NO_PROOF:
         doubts.append((0, LATEST_TIME))
     return tuple(doubts)
+
+
+def _beginning_of(runs: tuple[Run, ...]) -> float:
+    """A skip is recorded before the run that caused it, and a run for an old tick says nothing of that tick's time."""
+    beginning = LATEST_TIME
+    for run in runs:
+        beginning = min(beginning, run.started if run.is_past else run.earliest)
+        if run.has_started:
+            break
+    return beginning
 
 
 def _as_of_today(run: Run, job: Job) -> Run:

@@ -248,6 +248,10 @@ class Ledger:
 
     def _why_not_started(self, tick: int, span: Span | None, runs: list[Run], rival_run: Run | None) -> tuple[str, str]:
         last = history.latest(runs, (history.SKIPPED, history.WAITED, *history.COULD_NOT_START))
+        holder = self.evidence.holder if self._held_since <= tick else None
+        # Whatever kept one launch from starting it, a later one may have, unless the lock has been held ever since.
+        if not holder and ((last and last.cause == history.DOUBT) or self._is_in_doubt(tick, span)):
+            return UNKNOWN, "no run is on record, but records of that time may be lost"
         if last and last.cause in (history.PAST_RUN, history.HALT):
             return (
                 (PAUSED, last.note)
@@ -255,12 +259,9 @@ class Ledger:
                 else (MISSED, "a run for an earlier tick had its lock")
             )
         earlier_run = self._run_at(tick, self.evidence.runs)
-        holder = self.evidence.holder if self._held_since <= tick else None
         was_skipped = last is not None and last.outcome == history.SKIPPED and not last.cause and not rival_run
         if was_skipped or (earlier_run and not earlier_run.is_past) or (holder and not holder.is_past):
             return SKIPPED, "its previous run was still going"
-        if (last and last.cause == history.DOUBT) or self._is_in_doubt(tick, span):
-            return UNKNOWN, "no run is on record, but records of that time may be lost"
         if rival_run:
             return MISSED, f"job {rival_run.job!r} had its key; with lock_group, they would take turns"
         if last:
