@@ -132,6 +132,28 @@ def test_an_interrupted_backfill_finishes_its_run_and_goes_on_where_it_was(host,
     assert billed(host) == DAYS
 
 
+@pytest.mark.parametrize("guard", ["cronlock"])
+def test_a_backfill_stops_at_a_tick_that_may_have_run_since_it_was_planned(host, store, billing):
+    host.write(f"/shared/hold-{DAYS[0]}", "")
+    process = host.spawn(f"cronctl backfill billing --since {date(DAYS[0])} 2>/shared/said")
+    wait_for(lambda: billed(host), "the first tick")
+    store.run("redis-cli -a hunter2 flushall")
+    host.path(f"/shared/hold-{DAYS[0]}").unlink()
+    assert process.wait(60) == 1 and billed(host) == DAYS[:1]
+    assert "records of that time may be lost" in host.read("/shared/said")
+
+
+@pytest.mark.parametrize("guard", ["cronlock"])
+def test_a_tick_of_a_schedule_that_this_host_never_had_uses_up_its_period(host, billing, other):
+    cronctl(host, "resume", "billing", "--fleet", check=True)  # This tells Redis since when it has had the job.
+    other.write("/srv/bill", BILL, 0o755)
+    a_minute_later = BILLING | {"schedule": "1" + BILLING["schedule"][1:], "guard": "cronlock"}
+    [entry] = Modules(other).cron_guarded(**a_minute_later)["jobs"]
+    cronctl(other, "run", "billing", "--tick", LATEST, check=True)
+    assert "its period had its run" in launch(other, entry, env={"CRONLOCK_MISSED": str(LATEST + 60)}).stderr
+    assert billed(host) == [LATEST]
+
+
 @both_guards
 def test_a_tick_that_falls_due_during_an_old_ones_run_is_made_up_for(fleet_host, store, guard):
     host = fleet_host
@@ -176,6 +198,29 @@ def test_a_fleet_pause_holds_on_a_new_host_and_through_a_flush_until_a_later_res
     cronctl(other, "resume", "mailer", "--fleet", check=True)
     launch(fleet_host, entry, check=True)  # It still remembers only the pause.
     assert fleet_host.read("/shared/mailed") == f"{fleet_host.name}\n"
+
+
+def test_a_second_pause_outlasts_a_resume_between_the_two_that_redis_had_forgotten(fleet_host, modules, other, store):
+    [entry] = modules.cron_guarded(**MAILER)["jobs"]
+    Modules(other).cron_guarded(**MAILER)
+    cronctl(other, "pause", "mailer", "--fleet", check=True)
+    cronctl(fleet_host, "resume", "mailer", "--fleet", check=True)
+    store.run("redis-cli -a hunter2 flushall")
+    cronctl(other, "pause", "mailer", "--fleet", check=True)
+    launch(fleet_host, entry)
+    assert fleet_host.read("/shared/mailed") == ""
+
+
+def test_a_job_keeps_a_fleet_pause_that_redis_has_forgotten_through_two_renames(fleet_host, modules, other, store):
+    modules.cron_guarded(**MAILER)
+    [stale] = Modules(other).cron_guarded(**MAILER)["jobs"]
+    modules.cron_guarded(**MAILER | {"name": "postman", "replaces": "mailer", "key": "mailer"})
+    cronctl(fleet_host, "pause", "postman", "--fleet", check=True)
+    store.run("redis-cli -a hunter2 flushall")
+    [entry] = modules.cron_guarded(**MAILER | {"name": "courier", "replaces": "postman", "key": "mailer"})["jobs"]
+    launch(fleet_host, entry)
+    launch(other, stale)
+    assert fleet_host.read("/shared/mailed") == ""
 
 
 def test_a_fleet_pause_without_redis_pauses_the_host_and_fails(fleet_host, modules, store):

@@ -266,7 +266,7 @@ def test_missed_and_paused_ticks_stay_on_record_when_the_next_has_run(site):
         )
     day = time.strftime("%Y-%m-%d", time.gmtime(TWO + 3 * DAY))
     _heading, line = cronctl("solo", "--since", day, "--until", day).splitlines()
-    assert line.split()[:3] == [day, "02:00", "paused"]
+    assert line.split()[:4] == [day, "02:00", "UTC", "paused"]
 
 
 def test_nights_that_fail_on_a_full_disk_are_on_record(site):
@@ -335,6 +335,13 @@ def test_the_audit_blames_only_the_host_on_which_a_fleet_job_failed(site, other)
     audited = audit(TWO + HOUR, site, other)
     assert findings(audited) == [("failing", "web2")]
     assert "failing on web2" in summary.render(audited)
+
+
+def test_the_audits_strip_is_that_of_the_host_that_missed_a_tick(site, other):
+    for each in (site, other):
+        each.apply(TWO - HOUR, [{"name": "backup"}])
+    assert site.launch(TWO) and site.launch(TWO + DAY) and other.launch(TWO + DAY)
+    assert " !+ " in summary.render(audit(TWO + DAY + HOUR, site, other))
 
 
 def test_what_a_host_knows_first_hand_outlasts_a_redis_that_forgot(site, other, store):

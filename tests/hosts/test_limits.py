@@ -15,6 +15,12 @@ SPRING = epoch("2026-03-29T01:00:00Z")  # When Berlin's clocks change.
 AUTUMN = epoch("2026-10-25T01:00:00Z")
 
 
+def wait_for_launches_to_end(host):
+    """A guard has its job's arguments only until it has started up."""
+    command = "pgrep -f -- '-nam[e]=' || pgrep -r R,S,D -x solo"
+    wait_for(lambda: host.run(command, check=False).returncode, "the launches to end")
+
+
 @pytest.mark.parametrize(
     ("change", "host_zone", "job_zone", "schedule", "expected"),
     [
@@ -38,7 +44,7 @@ def test_under_cron_tz_only_a_job_with_timezone_or_catch_up_runs_once_when_clock
     host.start_cron(speed=15, start_at=change - 110)
     wait_for(lambda: int(host.read("/shared/now") or 0) >= change + 120, "the job's minute to pass", timeout=90)
     host.stop_cron()
-    wait_for(lambda: host.run("pgrep -f -- '-nam[e]='", check=False).returncode, "the launches to end")
+    wait_for_launches_to_end(host)
     assert {name: len(host.read(f"/shared/{name}")) for name in kinds} == expected
 
 
@@ -64,7 +70,7 @@ def test_busybox_drops_a_time_that_is_skipped_and_starts_one_that_is_repeated(ho
     set_crontab(host, crontab(host) + "* * * * * date +%Z >/shared/zone\n")  # Last, so that it is started last.
     host.start_cron(busybox=True)
     wait_for(lambda: host.read("/shared/zone") == "NEW\n", "the clocks to change", timeout=120)
-    wait_for(lambda: host.run("pgrep -f -- '-nam[e]='", check=False).returncode, "the launches to end")
+    wait_for_launches_to_end(host)
     assert {name: len(host.read(f"/shared/{name}")) for name in kinds} == expected
 
 

@@ -1,8 +1,7 @@
 """Who can read the config file that holds the Redis password."""
 
-import subprocess
-
 import re
+import subprocess
 
 import pytest
 
