@@ -45,6 +45,18 @@ def names_by_file(texts):
         ("systemctl restart nginx", "systemctl-restart-nginx"),
         ("date >>/tmp/alive", "date"),
         (">/tmp/log", "job"),
+        ("sleep $[(RANDOM%9)+1]; poll", "poll"),
+        ("seq 4 | xargs -P 4 -I N /srv/resize.sh N", "resize"),
+        ("find /var/tmp -print0 | xargs -0 -n1 rm -f", "rm-tmp"),
+        ("xargs -a /etc/sites -d ' ' -I {} sh -c 'warm {}'", "warm"),
+        ("dump && ls /srv/old | xargs rm", "dump"),
+        ("apt-get -y upgrade && sudo /sbin/shutdown -r +5", "reboot"),
+        ("ping -c1 gateway || systemctl reboot", "reboot"),
+        ("sync; init 6", "reboot"),
+        ("dump; shutdown -h now", "shutdown"),
+        ("dump; poweroff", "shutdown"),
+        ("dump; shutdown -c", "dump"),
+        ("dump; /opt/shop/bin/shutdown; ssh db reboot", "dump"),
     ],
 )
 def test_a_name_says_what_the_job_does(command, name):
@@ -258,8 +270,72 @@ def test_names_are_told_apart_by_what_differs_and_take_none_that_is_in_use():
     web2.apply(name="sync", job="other")
     lists = {"web2": {"cronlock_jobs": [{"name": "report", "job": "another"}]}}
     assert names_by_file(export(web1, web2, lists=lists)) == {
-        "host_vars/web1": ["pg-dump-shop", "pg-dump-blog", "tidy", "sync-2"],
-        "host_vars/web2": ["tidy", "report-2"],
+        "host_vars/web1": ["pg-dump-shop", "pg-dump-blog", "tidy", "sync-daily"],
+        "host_vars/web2": ["tidy", "report-daily"],
+    }
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"sync --site=shop": "sync-shop", "sync --site=blog": "sync-blog"},
+        {"prune --days 7": "prune-days-7", "prune --days 30": "prune-days-30", "prune": "prune"},
+        {"bill 2025": "bill-2025", "bill 2026": "bill-2026"},
+        {"curl http://app/a/mail.php": "curl-app-mail", "curl http://app/a/feed.php": "curl-app-feed"},
+        {"dump && upload": "dump-upload", "dump && verify": "dump-verify"},
+        {"df >/tmp/disk.log 2>&1": "df-disk", "df >/tmp/space.log": "df-space"},
+        {"do-it send_all_customer_bills": "do-it-bills", "do-it send_all_customer_offers": "do-it-offers"},
+        {f"dump {db} --{how}": f"dump-{db}-{how}" for db in ("shop", "blog") for how in ("full", "diff")},
+        {"dump shop": "dump-shop", "dump shop --full": "dump-full", "dump blog": "dump-blog"},
+        {"apt clean": "apt-clean", "apt update >/tmp/clean.log": "apt-update"},
+        {"tidy": "tidy", "tidy;": "tidy-2"},
+    ],
+)
+def test_any_argument_that_differs_comes_before_a_counter(names):
+    host = host_with("".join(f"@daily {command}\n" for command in names))
+    assert {job["job"]: job["name"] for job in exported_jobs(host)} == names
+
+
+def test_equal_commands_are_told_apart_by_their_schedules():
+    names = {"@daily": "daily", "5 3 * * *": "at-0305", "*/5 * * * *": "every-5", "7 * * * *": "minute-7"}
+    host = host_with("".join(f"{when} solo -port={5000 + number} poll\n" for number, when in enumerate(names)))
+    assert [job["name"] for job in exported_jobs(host)] == [f"poll-{name}" for name in names.values()]
+
+
+def comments_in(text):
+    return re.findall(r"^  # (?!Remove the ansible)(.*)", text, re.M)
+
+
+@pytest.mark.parametrize(
+    ("above", "comment"),
+    [
+        ("# Other\n\n#####\n## For the\tauditors\n  # Ask Kim\n#####", ["For the auditors", "Ask Kim"]),
+        ("# Ours\n#Ansible: dump", ["Ours"]),
+        ("# See crontab(5)\n# m h  dom mon dow   command\n# Ours", ["Ours"]),
+        ("# .-- minute (0 - 59)\n# | .-- hour (0 - 23)\n# | |\n# * * * * *", []),
+        ("# (Cron version 3)", []),
+        ("# vim: ft=crontab", []),
+        ("# Other\n#@daily tidy", []),
+        ("# Other\n#MAILTO=kim", []),
+        ("# A long story\n" * 6 + "# ends", []),
+        ("# Was mysql -phunter2\n# Password: hunter2 x", ["Was mysql -p********", "Password: ********"]),
+        ("# Use hunter2hunter2hunter2 at https://wiki/dump", ["Use ******** at https://wiki/dump"]),
+        ("# a\r- name: b\u2028c\x85{{ d }}\x1b\udcff", ["a - name: b c {{ d }}??"]),
+    ],
+)
+def test_a_lines_own_comment_goes_with_its_job(above, comment):
+    host = host_with(f"{above}\n@daily dump\n@hourly poll\n")
+    for _ in ("as written", "adopted"):
+        [text] = export(host).values()
+        assert comments_in(text) == comment and not comments_in(text.partition("- name: dump")[2])
+        assert [job["name"] for job in jobs_in(text)] == ["dump", "poll"]
+        adopt(host, "root")
+
+
+def test_hosts_share_a_job_whatever_their_comments():
+    texts = export(host_with("@daily dump\n"), host_with("# Ours\n@daily dump\n", "web2"))
+    assert {path: comments_in(text) for path, text in texts.items()} == {
+        "group_vars/all/cronlock_jobs_all.yml": ["Ours"]
     }
 
 

@@ -42,10 +42,10 @@ def export_result(tables: Sequence[Table], adoption: HostPlan, facts: ExportFact
 def _job_result(job: Exported) -> Result:
     return {
         "options": job.options,
-        "stem": job.naming.stem,
-        "details": job.naming.details,
+        "naming": job.naming._asdict(),
         "table": _short_label(job.row.table),
         "variables": job.table_variables,
+        "comment": job.comment,
     }
 
 

@@ -167,6 +167,8 @@ def _job_text(job: SharedJob, file: JobFile) -> str:
     order = dict.fromkeys([*(name for name in _FIRST_OPTIONS if name in options), *options])
     lines = [f"{name}: {scalar(options[name], is_quoted=name == 'schedule')}" for name in order]
     text = "  - " + "\n    ".join(lines).replace(": \n", ":\n") + "\n"
+    comments = [job.lines[host].comment for host in sorted(file.hosts)]
+    comment = list(next(filter(None, comments), ()))
     if "name" in job.first.options:
-        return "  # Remove the ansible.builtin.cron task of this name, which would unguard it again.\n" + text
-    return text
+        comment.append("Remove the ansible.builtin.cron task of this name, which would unguard it again.")
+    return "".join(f"  # {printable(line)}\n" for line in comment) + text

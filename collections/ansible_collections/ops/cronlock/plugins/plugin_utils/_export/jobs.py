@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._plan.adopt.naming import Naming
+from ...module_utils._plan.adopt.naming import LONGEST_ENDING, Naming, schedule_in_words
 
 Options = Mapping[str, Any]  # An item of cronlock_jobs.
 
@@ -22,6 +22,7 @@ class ExportedLine:
     naming: Naming
     table: str  # As a person would call it.
     variables: Mapping[str, str | None]  # Those that a new host's table needs too. None for a secret.
+    comment: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def read_host(name: str, result: Mapping[str, Any]) -> ExportedHost:
     return ExportedHost(
         name,
         lines=[
-            ExportedLine(job["options"], Naming(job["stem"], job["details"]), job["table"], job["variables"])
+            ExportedLine(job["options"], Naming(**job["naming"]), job["table"], job["variables"], job["comment"])
             for job in result["jobs"]
         ],
         left=[LeftLine(line["label"], line["where"], line["reason"]) for line in result["skipped_lines"]],
@@ -127,10 +128,7 @@ def _name(jobs: Sequence[SharedJob], taken_names: Collection[str]) -> None:
         job.name = job.first.options.get("name", "")
     taken = {*taken_names, *(job.name for job in jobs)}
     for stem, contenders in sorted(rivals.items()):
-        uses = Counter(detail for versions in contenders for detail in versions[0].first.naming.details)
-        is_contested = len(contenders) > 1 or stem in taken
-        for versions in contenders:
-            choices = _choices(versions[0].first.naming, uses, is_contested)
+        for versions, choices in zip(contenders, _choices(stem, contenders), strict=True):
             name = next(name for name in choices if name not in taken)
             taken.add(name)
             for job in versions:
@@ -150,8 +148,53 @@ def _versions(jobs: Sequence[SharedJob]) -> Iterator[list[SharedJob]]:
             yield from ([job] for job in versions)
 
 
-def _choices(naming: Naming, uses: Counter[str], is_contested: bool) -> Iterator[str]:
-    if is_contested:
-        yield from (f"{naming.stem}-{detail}" for detail in naming.details if uses[detail] == 1)
-    yield naming.stem
-    yield from (f"{naming.stem}-{number}" for number in itertools.count(2))
+def _choices(stem: str, contenders: Sequence[Sequence[SharedJob]]) -> Iterator[Iterator[str]]:
+    """For each contender, the names that it may have, best first."""
+    endings = _endings([versions[0].first.naming for versions in contenders])
+    times = [_time_of(versions) for versions in contenders]
+    uses = Counter(endings)
+    uses_with_time = Counter(zip(endings, times, strict=True))
+    for versions, ending, time in zip(contenders, endings, times, strict=True):
+        naming = versions[0].first.naming
+        options = [ending]
+        if uses[ending] == 1:  # The others are for when a job that is already there has that name.
+            details = (detail for detail in (*naming.details, *naming.lesser_details) if detail not in ending)
+            options += [*(f"{ending}-{detail}" for detail in details), ending + time]
+        elif uses_with_time[ending, time] == 1:
+            options.insert(0, ending + time)
+        names = [stem + option for option in options if len(option) <= LONGEST_ENDING]
+        yield itertools.chain(names, (f"{stem}{ending}-{number}" for number in itertools.count(2)))
+
+
+def _endings(rivals: Sequence[Naming]) -> list[str]:
+    """For each job, the few details that tell it from the others, as in `-shop-full`."""
+    uses = Counter(detail for naming in rivals for detail in naming.details)
+    holders: dict[str, set[int]] = defaultdict(set)
+    for number, naming in enumerate(rivals):
+        for detail in (*naming.details, *naming.lesser_details):
+            holders[detail].add(number)
+    endings = []
+    for naming in rivals:
+        own = [detail for detail in naming.details if uses[detail] == 1]
+        if own and len(rivals) > 1:
+            endings.append(f"-{own[0]}")
+            continue
+        details = dict.fromkeys([*naming.details, *naming.lesser_details])
+        alike = set(range(len(rivals)))
+        chosen: list[str] = []
+        while len(alike) > 1:
+            room = LONGEST_ENDING - sum(1 + len(detail) for detail in chosen)
+            left = {detail: len(alike & holders[detail]) for detail in details if len(detail) < room}
+            best = min(left, key=left.__getitem__, default="")
+            if not best or left[best] == len(alike):
+                break
+            chosen.append(best)
+            alike &= holders[best]
+        endings.append("".join(f"-{detail}" for detail in details if detail in chosen))
+    return endings
+
+
+def _time_of(versions: Sequence[SharedJob]) -> str:
+    """An ending that says when they run, if they agree in that."""
+    times = {schedule_in_words(job.first.options["schedule"]) for job in versions}
+    return f"-{times.pop()}" if len(times) == 1 else ""
