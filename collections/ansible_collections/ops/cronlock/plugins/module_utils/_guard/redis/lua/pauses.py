@@ -106,7 +106,9 @@ local function add_event()
   local is_changed = count_of(open_pauses(events)) ~= open_before
   -- A resume that lifts nothing may still beat a pause that only some host remembers. Each host of a play sends it.
   local is_repeat = last and subject_of(last) == subject_of(request.event) and at - last_at < SAME_TASK_SECONDS
-  if is_changed or not (subject_of(request.event) == 'pause' or is_repeat) then
+  -- Redis may have forgotten an event since the last that it has, which some host will write back.
+  local may_have_gap = last_at * 1000 < whole_since()
+  if is_changed or may_have_gap or not (subject_of(request.event) == 'pause' or is_repeat) then
     save_pauses(ledger, events)
   end
   if subject_of(request.event) == 'pause' or request.is_new_store then
