@@ -6,7 +6,7 @@ import time
 
 from .._model.errors import GuardError
 from .._model.history import NO_TICK
-from .._model.job import AGAIN, PER_LAUNCH, SOLO
+from .._model.job import AGAIN, PER_LAUNCH, PERIOD, SOLO
 from .._model.journal import NO_PROOF, Journal
 from .._model.record import TYPE_CHECKING, Record
 from .._model.schedule import MINUTE, REBOOT, Schedule
@@ -153,8 +153,9 @@ def _late_start(job: Job, timing: Timing, due: Due, journal: Journal, is_journal
 
 def _for_tick(job: Job, due: Due, tick: int) -> Due:
     if not job.has_one_run_a_period:
-        return due.replace(tick=tick)
-    return due.replace(tick=tick, period=due.timeline.mark(tick) or due.timeline.mark(tick, span_of(job, tick)))
+        return due.replace(tick=tick, period="")
+    period = due.timeline.mark(tick) or due.period or due.timeline.mark(tick, span_of(job, tick))
+    return due.replace(tick=tick, period=period)
 
 
 def _is_settled(job: Job, journal: Journal, tick: int) -> bool:
@@ -173,9 +174,10 @@ def asked_of(variables: Mapping[str, str]) -> Due:
     """`variables` are those of this one launch. In a config file, they would apply to every launch."""
     now, missed = (variables.get(name, "").strip() for name in PER_LAUNCH)
     tick_text, again, seen_start = missed.partition(AGAIN)
+    tick_text, period = tick_text.partition(PERIOD)[::2]
     tick = parse_time(tick_text)
     if tick and tick > 1:  # 1 is a way to say yes.
-        asked = Due(caller=FOR_MISSED_TICK, tick=int(tick), is_again=bool(again))
+        asked = Due(caller=FOR_MISSED_TICK, tick=int(tick), period=printable(period), is_again=bool(again))
         return asked.replace(seen_start=parse_time(seen_start.lstrip("=")) or 0)
     is_by_hand, is_for_missed_tick = map(_is_on, PER_LAUNCH, (now, missed))
     if is_for_missed_tick:

@@ -12,7 +12,7 @@ from .._host.control import Streams, launch_by_hand
 from .._host.cron.tables import Crontabs
 from .._model import history, ledger, states
 from .._model.errors import EXIT_CODES
-from .._model.job import AGAIN
+from .._model.job import AGAIN, PERIOD
 from .._model.ledger import Tick
 from .._model.moments import in_zone
 from .._model.problems import BECOME, Fix, Problem, Refusal, about_job, shown
@@ -153,8 +153,8 @@ class Runner:
                 return self._stop_at(tick, f"its outcome is {tick.outcome}", exit_code)
             if has_run_since or tick.outcome == ledger.SUPERSEDED:
                 return True
-            if why_stop:
-                return self._stop_at(tick, why_stop, 0)
+            if why_stop or tick.outcome == ledger.UNKNOWN:
+                return self._stop_at(tick, why_stop or tick.reason, 0)
             again = f"{AGAIN}={tick.last_start.started:.3f}" if tick.last_start else ""
             runs_before = self.facts.ledger.evidence.runs[-1:]
             exit_code = self._launch(tick, again, is_patient=True)
@@ -204,7 +204,7 @@ class Runner:
 
     def _launch(self, tick: Tick, again: str, is_patient: bool) -> int:
         self._streams.remark(f"Running {self._row.name} for its tick of {self.time_of(tick)}.")
-        settings = {"CRONLOCK_MISSED": f"{tick.tick}{again}"}
+        settings = {"CRONLOCK_MISSED": f"{tick.tick}{PERIOD}{self.facts.ledger.timeline.mark(tick.tick)}{again}"}
         exit_code = launch_by_hand(self._row, settings, self._streams, lambda: self._take_interrupt(is_patient))
         self._look()
         now = self.facts.ledger.tick(tick.tick)
