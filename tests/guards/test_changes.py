@@ -216,7 +216,7 @@ def test_a_host_that_has_the_groups_old_name_takes_turns_with_those_that_have_th
 def test_a_host_with_the_old_name_shares_the_ledger_that_a_renamed_host_began(hosts, server, prefix):
     stale, renamed = hosts(), hosts()
     renamed.apply(TWO - 60, name="invoices", schedule="30 1 * * *")
-    files_of(renamed.layout, renamed.job).journal.update(lambda journal: journal.replace(former_name="billing"))
+    files_of(renamed.layout, renamed.job).journal.update(lambda journal: journal.replace(former_names=("billing",)))
     server.client.delete(*server.client.keys(f"{prefix}*"))
     assert renamed.launch(TWO + DAY - 1800) == (TWO + DAY - 1800, 1)
     assert (stale.launch(TWO + DAY), stale.outcomes()) == ((), ["superseded"])

@@ -91,12 +91,17 @@ def with_loss(evidence: Evidence, lost: OpenRun, host: str) -> Evidence:
 
 
 def with_fleet(
-    own: Evidence, status: KeyStatus, former_name: str, is_rival: Callable[[str], bool], depth: int, now: float
+    own: Evidence,
+    status: KeyStatus,
+    former_names: tuple[str, ...],
+    is_rival: Callable[[str], bool],
+    depth: int,
+    now: float,
 ) -> Evidence:
     """Add what Redis knows. `is_rival` tells the name of another job with the key."""
     job = own.job
-    stored = status.ledger_of(job.ledger_name, former_name or job.ledger_name)
-    names = {job.name, former_name or job.name, *(stored.names.split("\n") if job.is_managed else ())}
+    stored = status.ledger_of(job.ledger_name, *former_names)
+    names = {job.name, *former_names, *(stored.names.split("\n") if job.is_managed else ())}
 
     def is_own(name: str) -> bool:
         return name in names or not is_rival(name)

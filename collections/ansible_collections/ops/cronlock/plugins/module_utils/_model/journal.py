@@ -31,6 +31,8 @@ MOST_TICKS = 200  # Cron repeats launches if the clock is set back by up to 3 ho
 MOST_LOSSES = 3
 MOST_UNRECORDED = 5
 MOST_PAUSES = 60
+MOST_NAMES = 10
+_BETWEEN_NAMES = "\x1f"
 # A page is one write, always of this size, so that a crash or a full disk cannot leave half of it.
 PAGE_SIZE = 4096
 NO_PROOF = int(LATEST_TIME) - 1
@@ -73,9 +75,18 @@ class Journal(Record):
     spans: tuple[Span, ...] = ()
     pauses: tuple[Interval, ...] = ()  # Those that are over. The crontab has the present one.
     halted_at: float = 0  # While it is paused, disabled or gone: since when. A launch that waits then gives up.
-    former_name: str = ""
+    former_names: tuple[str, ...] = ()  # Newest first. Other hosts may still have the job under any.
     former_id: str = ""  # A run that began before `moved_at` leaves its record under this one.
     moved_at: float = 0
+
+    @property
+    def formerly(self) -> str:
+        """Its former names as Redis takes them."""
+        return "\n".join(self.former_names)
+
+    def with_former_names(self, names: tuple[str, ...], present: str) -> Journal:
+        known = dict.fromkeys(map(printable, (*names, *self.former_names)))
+        return self.replace(former_names=tuple(name for name in known if name != printable(present))[:MOST_NAMES])
 
     def with_tick(self, tick: int) -> Journal:
         ticks = (*self.without_tick(tick).ticks, tick)
@@ -120,14 +131,14 @@ class Journal(Record):
         return _page(line_of(fields), [run.line() for run in self.unrecorded])
 
     def has_second_page_of(self, other: Journal) -> bool:
-        fields = ("spans", "pauses", "halted_at", "former_name", "moved_at")
+        fields = ("spans", "pauses", "halted_at", "former_names", "moved_at")
         return all(getattr(self, name) == getattr(other, name) for name in fields)
 
     def second_page(self) -> bytes:
         fields: dict[str, object] = {
             "pauses": _text_of(list(self.pauses[-MOST_PAUSES:])),
             "halted_at": f"{self.halted_at:.3f}",
-            "former_name": printable(self.former_name),
+            "former_names": _BETWEEN_NAMES.join(self.former_names),
             "former_id": self.former_id,
             "moved_at": f"{self.moved_at:.3f}",
         }
@@ -164,7 +175,7 @@ def parse(data: bytes) -> Journal | None:
         spans=parse_spans(spans.rstrip("\n")) or _spans_of_format_2(fields, since),
         pauses=_intervals(fields.get("pauses", "")),
         halted_at=parse_time(fields.get("halted_at", "")) or 0,
-        former_name=fields.get("former_name", ""),
+        former_names=tuple(filter(None, fields.get("former_names", "").split(_BETWEEN_NAMES))),
         former_id=fields.get("former_id", ""),
         moved_at=parse_time(fields.get("moved_at", "")) or 0,
     )

@@ -150,7 +150,7 @@ class RedisLock(LeasedLock):
         return Ledger(self._own_history.evidence(due, self._journal), time.time())
 
     def _request(self, job: Job, argv: list[str], settings: Settings, due: Due) -> Request:
-        of_ledger = {"ledger": job.ledger_name, "formerly": self._journal.former_name}
+        of_ledger = {"ledger": job.ledger_name, "formerly": self._journal.formerly}
         command = redacted_command(argv)
         request = new_request(
             settings, due.tick, job.name, command, period=due.period, is_past=due.is_past, **of_ledger
@@ -388,7 +388,7 @@ def _with_fleet(own: Evidence, status: KeyStatus, journal: Journal, depth: int) 
     def is_rival(name: str) -> bool:
         return bool(name) and own.job.pinned and not own.job.adopted
 
-    return with_fleet(own, status, journal.former_name, is_rival, depth, time.time())
+    return with_fleet(own, status, journal.former_names, is_rival, depth, time.time())
 
 
 def _open_pauses(log: str) -> tuple[Pause, ...]:

@@ -79,7 +79,7 @@ class FactFinder:
         if answer is None or not isinstance(answer.status, KeyStatus):
             raise ValueError(f"the lock of {row.where} is known without an answer from Redis")
         is_rival = partial(self._is_rival, job=own.job)
-        fleets = evidence.with_fleet(own, answer.status, journal.former_name, is_rival, self._probe.depth, self._now)
+        fleets = evidence.with_fleet(own, answer.status, journal.former_names, is_rival, self._probe.depth, self._now)
         if isinstance(lock, Held) and lock.holder.is_original:
             fleets = fleets.replace(holder=lock.holder)
         if fleets.holder:

@@ -59,7 +59,7 @@ def _as_json(row: Row, event: str, is_new_store: bool) -> str:
         "key": row.locks[0].key,
         "name": printable(row.name),
         "ledger": ledger,
-        "formerly": journal.former_name,
+        "formerly": journal.formerly,
         "spans": "".join(span.line() for span in journal.spans) if ledger else "",
         "pauses": records.files_of(row).pauses.read(),
         "event": event,

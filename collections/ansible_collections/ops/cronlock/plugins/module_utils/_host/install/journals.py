@@ -29,7 +29,7 @@ class JournalChange:
     job: Job
     is_off: bool  # It is disabled or gone. Its claims and its open run stay.
     earlier: Row | None  # The line as it was. Its records may lie under another user or name.
-    former_name: str = ""
+    former_names: tuple[str, ...] = ()
     now: float = field(default_factory=time.time)
 
     @property
@@ -54,7 +54,7 @@ class JournalChange:
         spans = records.spans_of(self.earlier, journal, self.now) if self.earlier and journal.spans else journal.spans
         spans = followed_by(spans, zones.span_of(self.job, self.now, self.is_off))
         forgotten = int(self.now) if journal.forgotten == NO_PROOF else journal.forgotten
-        return journal.replace(spans=spans, forgotten=forgotten, former_name=self.former_name or journal.former_name)
+        return journal.replace(spans=spans, forgotten=forgotten).with_former_names(self.former_names, self.job.name)
 
     def write(self, durably: bool) -> None:
         is_new = make_own(self.row.user, self.path)
@@ -91,7 +91,7 @@ def needed_changes(
         row = next((row for row in rows if not row.is_disabled), rows[0])
         lineage = (lineages or {}).get(row.name, Lineage())
         earlier = rows_before.get(path) or [each for each in lineage.rows if is_ours_to_write(each)]
-        changes.append(_change(row, row.is_disabled, earlier[0] if earlier else None, lineage.former_name))
+        changes.append(_change(row, row.is_disabled, earlier[0] if earlier else None, lineage.former_names))
     changes += (_change(rows[0], True, rows[0]) for path, rows in rows_before.items() if path not in rows_after)
     return [change for change in changes if change.is_needed()]
 
@@ -145,10 +145,10 @@ def remember_pauses(row: Row, log: str) -> None:
             records.files_of(row).remember_pauses(log)
 
 
-def _change(row: Row, is_off: bool, earlier: Row | None, former_name: str = "") -> JournalChange:
+def _change(row: Row, is_off: bool, earlier: Row | None, former_names: tuple[str, ...] = ()) -> JournalChange:
     if row.effective_job is None:
         raise ValueError(f"{row.where} has no lock, and so no journal")
-    return JournalChange(row, row.effective_job, is_off, earlier, former_name)
+    return JournalChange(row, row.effective_job, is_off, earlier, former_names)
 
 
 def _by_journal(rows: Sequence[Row]) -> dict[str, list[Row]]:
@@ -180,6 +180,7 @@ def _copy_runs(earlier: Row, row: Row) -> None:
         file = records.files_of(row).history
         make_own(row.user, file.path)
         file.update(lambda own: history.joined(runs, own))
+    remember_pauses(row, records.files_of(earlier).pauses.read())
     old_outputs, new_outputs = records.outputs_of(earlier), records.outputs_of(row)
     if old_outputs is None or new_outputs is None:
         return

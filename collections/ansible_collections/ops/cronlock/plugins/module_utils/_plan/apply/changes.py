@@ -32,7 +32,7 @@ class Lineage(NamedTuple):
     """What a job was until now."""
 
     rows: Sequence[Row] = ()
-    former_name: str = ""  # Other hosts may still have it under that, even if this one never had it.
+    former_names: tuple[str, ...] = ()  # Other hosts may still have it under those, even if this one never had it.
 
 
 @dataclass
@@ -118,7 +118,7 @@ def plan_changes(request: Request, tables: Sequence[Table], network: Network) ->
         job = _place(match, jobs[unlocked.name], earlier, edits)
         _note_lock_changes(plan, earlier, job)
         former_names = [row.name for row in earlier if set_of(row)] + list(match.wanted.replaces)
-        plan.lineages[job.name] = Lineage(earlier, next((name for name in former_names if name != job.name), ""))
+        plan.lineages[job.name] = Lineage(earlier, tuple(former_names))
         match.warnings += moves_of_h(match.wanted, earlier, job)
         if match.previous and not set_of(match.previous):
             match.warnings += changes_of_meaning(match.previous, job)

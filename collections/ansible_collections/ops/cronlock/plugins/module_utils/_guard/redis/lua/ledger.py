@@ -50,12 +50,25 @@ local MOST_RECORDS = 50
 local MOST_JOBS = 50
 local MOST_SPANS = 50
 
+local function former_names(who)
+  return (type(who.formerly) == 'string' and who.formerly or ''):gmatch('[^\n]+')
+end
+
+local function was_named(who, name)
+  for former in former_names(who) do
+    if former == name then
+      return true
+    end
+  end
+  return false
+end
+
 local function begin_ledger(who)
   local ledger = tostring(stored_number('last_ledger') + 1)
   local earlier = {}
   for _, line in ipairs(lines_in(stored('history'))) do
     local job = line:match('\tjob=([^\n]*)')
-    if who.ledger == '' or job == nil or job == who.name or job == who.formerly then
+    if who.ledger == '' or job == nil or job == who.name or was_named(who, job) then
       table.insert(earlier, line)
     end
   end
@@ -64,7 +77,7 @@ local function begin_ledger(who)
 end
 
 local function name_ledger(ledger, name)
-  if type(name) == 'string' and not ledger_named(name) then
+  if not ledger_named(name) then
     save({ledgers = stored('ledgers') .. ledger .. '\t' .. name .. '\n'})
   end
 end
@@ -76,10 +89,15 @@ local function ledger_of(who)
   end
   local ledger = ledger_named(who.ledger)
   if not ledger then
-    ledger = who.formerly ~= '' and ledger_named(who.formerly) or begin_ledger(who)
+    for name in former_names(who) do
+      ledger = ledger or ledger_named(name)
+    end
+    ledger = ledger or begin_ledger(who)
     name_ledger(ledger, who.ledger)
     -- A host that the new name has yet to reach must not begin a ledger of its own.
-    name_ledger(ledger, who.formerly ~= '' and who.formerly)
+    for name in former_names(who) do
+      name_ledger(ledger, name)
+    end
   end
   return ledger
 end
