@@ -57,8 +57,9 @@ def play(options, redis, wanted_launches):
     began = time.monotonic()
     launches = campaign.play(wanted_launches)
     seconds = round(time.monotonic() - began)
-    judged = [*launches, *campaign.inherited]
-    verdict = judge(judged, campaign.outages, campaign.setbacks, options.tick, campaign.readings, campaign.wipes)
+    judged = [*launches, *campaign.cron.by_hand, *campaign.inherited]
+    more = campaign.readings, campaign.wipes, campaign.pauses
+    verdict = judge(judged, campaign.outages, campaign.setbacks, options.tick, *more)
     violations = verdict.violations
     print(f"{redis}: {len(launches)} launches in {seconds} s, with {len(violations)} violations", flush=True)
     for violation in verdict.excused_by_starvation:
@@ -66,7 +67,14 @@ def play(options, redis, wanted_launches):
     for violation in violations[:MOST_VIOLATIONS_SHOWN]:
         print(f"{redis}: {violation.kind}: {violation.text}")
     if violations:
-        records = [*campaign.outages, *campaign.setbacks, *campaign.wipes, *judged, *campaign.readings]
+        records = [
+            *campaign.outages,
+            *campaign.setbacks,
+            *campaign.wipes,
+            *campaign.pauses,
+            *judged,
+            *campaign.readings,
+        ]
         with tempfile.NamedTemporaryFile("w", prefix="chaos-", suffix=".jsonl", delete=False) as file:
             file.writelines(json.dumps({type(each).__name__: asdict(each)}) + "\n" for each in records)
         print(f"{redis}: every outage, launch and ledger is in {file.name}", flush=True)
@@ -80,6 +88,8 @@ def play(options, redis, wanted_launches):
         "runs": len(ran),
         "runs that began late": sum(launch.after_tick > 0 for launch in ran),
         "reruns of a lost tick": sum(launch.runs[0].attempt > 1 for launch in ran),
+        "runs that cronctl started": sum(bool(launch.run) for launch in campaign.cron.by_hand),
+        "runs after another job": sum(bool(launch.job.after) for launch in ran),
         "retries": sum(len(launch.earlier_runs) for launch in ran),
         "ledger entries compared": sum(verdict.compared.values()),
         "of those, unknown": verdict.compared["unknown"],

@@ -32,7 +32,7 @@ TICKS_TO_FIND_VICTIMS = 1  # Then the last strikes are dropped: gated jobs seldo
 class Campaign:
     def __init__(self, seed, redis, jobs, kinds, breakages, tick_seconds):
         self.outages, self.setbacks, self.faults = [], [], Counter()
-        self.wipes, self.readings = [], []
+        self.wipes, self.pauses, self.readings = [], [], []
         self.images, self.clones = [], []  # Disks; and pairs of one and the name of its copy.
         self.inherited = []  # For each clone, the launches of solo that its image had seen.
         self._seed, self._redis, self._kinds, self._breakages = f"{seed} {redis}", redis, kinds, breakages
@@ -97,7 +97,9 @@ class Campaign:
 
     def _hand_down_to_clones(self):
         for original, name in self.clones:
-            launches = [each for each in (*self.cron.launches, *self.inherited) if not each.is_fleet]
+            launches = [
+                each for each in (*self.cron.launches, *self.cron.by_hand, *self.inherited) if not each.is_fleet
+            ]
             seen = [each for each in launches if each.disk == original.name and each.began < original.imaged_at]
             self.inherited += (replace(launch, disk=name) for launch in seen)
             wipes = [wipe for wipe in self.wipes if wipe.disk == original.name and wipe.start < original.imaged_at]

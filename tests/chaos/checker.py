@@ -1,14 +1,17 @@
 """Judges a campaign by its records alone.
 
-Nothing excuses an overlap, of a job or in a group, or a fence that falls. A tick may run again only as an attempt that
-its job asked for. A day may have a second run only if Redis lost the first, and the second's host never had the first's
-schedule. A tick may be missed, or lost if its job catches up, for these causes only:
+Nothing excuses an overlap, of a job or in a group, or a fence that falls. A tick may run again only if its job or a
+person asked for that. A day may have a second run only if Redis lost the first, and the second's host never had the
+first's schedule. A tick may be missed, or lost if its job catches up, for these causes only:
 
 1. A launch of it may have claimed it and got no further: its own processes were killed or frozen, or Redis failed,
    or its host's link to Redis went down or came back, between its start and its exit. The ledger must then show the
    tick as one that started or may have. An orderly reboot is no such cause.
 2. Each launch in its window was struck or cut off from Redis, met the lock in use by another launch (see `_lock_use`),
-   was superseded, was on a host that is newer than the tick, or could have no proof (see `_has_proof`).
+   was superseded or paused, came before its leader's success, was on a host that is newer than the tick, or could
+   have no proof (see `_has_proof`).
+
+Nothing starts by itself while its fleet is paused, or before its leader has succeeded. A backfill leaves no gap.
 
 Each ledger that a host showed must agree with the jobs' own logs (see `_fitting_outcomes`).
 
@@ -24,6 +27,7 @@ from chaos.records import LATEST_IN_MINUTE, leave_no_guard
 
 KINDS = (
     *("overlap", "group_overlap", "doubled_tick", "doubled_period", "wrong_tick", "fence_fell", "wrong_ledger"),
+    *("ran_while_paused", "ran_too_soon", "unfilled_tick"),
     *("missed_tick", "lost_tick", "missed_retry", "slow_recovery", "stuck", "guard_error"),
 )
 CRASHES = ("kill_guard", "kill_watchdog", "kill_guard_and_watchdog", "kill_job", "kill_by_name", "lose_host")
@@ -32,7 +36,10 @@ SECONDS_TO_RELEASE = 2
 STATUSES_WITHOUT_A_RUN = {"solo": (0,), "cronlock": (200, 201)}
 CANNOT_EXECUTE = (126, 127)
 # Why a tick did not run. One that had several causes counts under the first.
-EXCUSES = ("superseded", "claimed in vain", "no proof", "Redis out of reach", "struck", "lock in use", "new host")
+EXCUSES = (
+    *("superseded", "claimed in vain", "paused", "its leader", "no proof"),
+    *("Redis out of reach", "struck", "lock in use", "new host"),
+)
 SECONDS_TO_START = 1.5  # Until then, a guard may be between its claim and its first look at signals.
 SECONDS_TO_BE_MISSED = 300
 WIDEST_DAY = 36 * 3600  # Ticks of one date, in two zones, are less far apart.
@@ -45,10 +52,10 @@ Violation = namedtuple("Violation", "kind text")
 Verdict = namedtuple("Verdict", "violations excused_by_starvation excuses recoveries compared")
 
 
-def judge(launches, outages, setbacks, tick_seconds, readings=(), wipes=()):
-    strict = Checker(launches, outages, tick_seconds, setbacks, readings, wipes)
+def judge(launches, outages, setbacks, tick_seconds, readings=(), wipes=(), pauses=()):
+    strict = Checker(launches, outages, tick_seconds, setbacks, readings, wipes, pauses)
     suspected = strict.violations()
-    lenient = Checker(list(map(_frozen_if_starved, launches)), outages, tick_seconds, setbacks, readings, wipes)
+    lenient = Checker(list(map(_frozen_if_starved, launches)), outages, tick_seconds, setbacks, readings, wipes, pauses)
     confirmed = lenient.violations()
     excused = [violation for violation in suspected if violation not in confirmed]
     return Verdict(confirmed, excused, strict.excuses, [ticks for _, ticks in lenient.recoveries()], strict.compared)
@@ -70,20 +77,21 @@ def in_order_of_running(launches):
 
 
 class Checker:
-    def __init__(self, launches, outages, tick_seconds, setbacks=(), readings=(), wipes=()):
+    def __init__(self, launches, outages, tick_seconds, setbacks=(), readings=(), wipes=(), pauses=()):
         self.excuses, self.compared = Counter(), Counter()
-        self._wipes = wipes
+        self._wipes, self._pauses = wipes, pauses
         self._readings = {each[0].lock: each for each in grouped(readings, lambda reading: reading.lock)}
         self._met_outages, self._doubts = {}, {}
         self._outages, self._tick_seconds, self._setbacks = outages, tick_seconds, setbacks
         self._locks = grouped(launches, lambda launch: launch.lock)
+        self._launches_of = {launches[0].lock: launches for launches in self._locks}
         self._groups = grouped([launch for launch in launches if launch.group], lambda launch: launch.group)
 
     def violations(self):
         self.excuses.clear()
         self.compared.clear()
         checks = (self._overlaps, self._fences, self._doubled_ticks, self._doubled_periods, self._missed_ticks)
-        checks += (self._retries, self._failures, self._ledgers)
+        checks += (self._retries, self._failures, self._ledgers, self._forbidden_runs)
         found = [violation for launches in self._locks for check in checks for violation in check(launches)]
         found += [violation for launches in self._groups for violation in self._group_overlaps(launches)]
         for launch, ticks in self.recoveries():
@@ -117,7 +125,7 @@ class Checker:
         for rivals in _by_tick(launches):
             ran = in_order_of_running(rivals)
             for earlier, later in pairwise(ran):
-                if not self._is_rerun_asked_for(earlier, later):
+                if not self._is_rerun_asked_for(earlier, later) and not self._may_be_named(earlier, later, launches):
                     yield Violation("doubled_tick", f"{later} ran tick {later.tick}, as {earlier} had")
             for launch in ran:
                 if _claims_ticks(launch) and launch.run.told_tick != launch.tick:
@@ -125,10 +133,70 @@ class Checker:
                 elif not launch.is_in_window:
                     yield Violation("wrong_tick", f"{launch} ran {launch.after_tick} s after its tick")
 
+    def _may_be_named(self, earlier, later, launches):
+        """Whether cronctl may start a tick that has started before."""
+        if not later.is_named:
+            # Cron's launch of a plain solo job looks for no claim.
+            return not _claims_ticks(later)
+        is_again_asked = "--again" in later.command
+        has_failed = earlier.run.end is None or earlier.run.has_failed or self._is_disturbed(earlier)
+        is_seen_as_failed = "--failed" in later.command and (has_failed or self._is_forgotten(earlier, later.gone))
+        return (
+            is_again_asked or is_seen_as_failed or self._is_wrongly_vouched_for(earlier, launches, self._losses(later))
+        )
+
+    def _forbidden_runs(self, launches):
+        for launch in in_order_of_running(launches):
+            if not launch.is_named and any(self._holds_back(pause, launch) for pause in self._pauses_of(launch.job)):
+                yield Violation("ran_while_paused", f"{launch} started while its fleet was paused")
+            is_led = launch.job.after and "--again" not in launch.command
+            if is_led and not any(_has_succeeded(each, launch.runs[0].start) for each in self._leaders_of(launch)):
+                yield Violation("ran_too_soon", f"{launch} started before {launch.job.after} had succeeded")
+
+    def _pauses_of(self, job):
+        return [pause for pause in self._pauses if pause.name == job.name]
+
+    def _holds_back(self, pause, launch):
+        """A host that has yet to hear of a pause cannot know of it once Redis has forgotten it."""
+        if any(loss.start <= launch.gone and pause.start <= loss.end for loss in self._proof_losses()):
+            return False
+        since = pause.sure_from
+        if launch.began <= since:  # It may have had its answer, and be about to start the job.
+            since = math.inf if self._is_disturbed(launch) else since + SECONDS_TO_START
+        return any(since < run.start < pause.sure_until for run in launch.runs)
+
+    def _may_be_paused(self, launch, launches):
+        """After a loss, a host may remember a pause and not its end, until one that knows better has spoken."""
+        for pause in self._pauses_of(launch.job):
+            if pause.start > launch.gone:
+                continue
+            losses = [
+                loss.end for loss in self._proof_losses() if pause.start <= loss.end and loss.start <= launch.gone
+            ]
+            has_run_since = (
+                each.run and not each.is_named and max(losses) < each.began < launch.began for each in launches
+            )
+            if launch.began <= pause.end or (losses and not any(has_run_since)):
+                return True
+        return False
+
+    def _leaders_of(self, launch):
+        """The launches for its leader's tick. Both jobs have one schedule."""
+        lock = replace(launch.job, name=launch.job.after).lock_on(launch.disk)
+        return [each for each in self._launches_of.get(lock, ()) if each.tick == launch.tick]
+
+    def _may_wait_for_leader(self, launch):
+        leaders = [each for each in self._leaders_of(launch) if each.began <= launch.gone]
+        ran = in_order_of_running(leaders)
+        is_sure = ran and _has_succeeded(ran[-1], launch.began) and all(each.gone < launch.began for each in ran)
+        if not is_sure or any(map(self._is_disturbed, leaders)):
+            return True
+        return any(loss.start <= launch.gone and ran[-1].began <= loss.end for loss in self._losses(launch))
+
     def _doubled_periods(self, launches):
         for ran in grouped([launch for launch in in_order_of_running(launches) if launch.day], lambda each: each.day):
             for earlier, later in pairwise(ran):
-                if earlier.tick == later.tick:
+                if "--again" in later.command or any(each.tick == later.tick for each in ran[: ran.index(later)]):
                     continue
                 if (
                     later.is_fleet
@@ -154,7 +222,7 @@ class Checker:
                 (earlier.has_failed or earlier.end is None or launch.struck) and later.attempt == earlier.attempt + 1
                 for earlier, later in pairwise(launch.runs)
             )
-            is_undisturbed = not launch.struck and not self._outages_of(launch)
+            is_undisturbed = not (launch.struck or self._outages_of(launch) or self._may_be_paused(launch, launches))
             if retries > launch.job.retries or not are_in_order:
                 yield Violation("doubled_tick", f"{launch} made an attempt that its job did not ask for")
             elif launch.run.has_failed and retries < launch.job.retries and is_undisturbed:
@@ -170,9 +238,12 @@ class Checker:
             if ran:
                 chances = [launch for launch in chances if launch.began > ran[0].gone]
             kind = "lost_tick" if rivals[0].job.catch_up else "missed_tick"
-            excuses = [self._excuse_of(launch, launches, uses) for launch in chances]
-            free = [launch for launch, excuse in zip(chances, excuses, strict=True) if excuse is None]
-            if self._was_claimed_in_vain(rivals, chances, min((launch.gone for launch in free), default=math.inf)):
+            by_cron = [launch for launch in chances if not launch.is_named]
+            excuses = [self._excuse_of(launch, launches, uses) for launch in by_cron]
+            free = [launch for launch, excuse in zip(by_cron, excuses, strict=True) if excuse is None]
+            if by_cron and self._was_claimed_in_vain(
+                rivals, chances, min((launch.gone for launch in free), default=math.inf)
+            ):
                 self.excuses[kind, "claimed in vain"] += 1
             elif free:
                 yield Violation(kind, f"nothing kept {free[0]} from running tick {free[0].tick}")
@@ -190,6 +261,10 @@ class Checker:
     def _excuse_of(self, launch, launches, uses):
         if self._is_superseded(launch, launches):
             return "superseded"
+        if self._may_be_paused(launch, launches):
+            return "paused"
+        if launch.job.after and self._may_wait_for_leader(launch):
+            return "its leader"
         if launch.struck:
             return "struck"
         if self._outages_of(launch):
@@ -227,6 +302,8 @@ class Checker:
                     runs = " and ".join(map(str, in_order_of_running(rivals))) or "no launch"
                     text = f"to {reading.disk}, tick {tick} of {reading.job.name} is {shown}, and {runs} ran it"
                     yield Violation("wrong_ledger", text)
+                if shown in ("missed", "paused", "blocked") and _was_to_be_filled(reading, tick):
+                    yield Violation("unfilled_tick", f"a backfill on {reading.disk} left {tick} of {reading.job.name}")
 
     def _fitting_outcomes(self, reading, tick, rivals, launches):
         """Yield all that a ledger may say of a tick, given the launches for it."""
@@ -257,10 +334,22 @@ class Checker:
     def _outcomes_without_run(self, reading, tick, rivals, launches):
         job = reading.job
         yield from ("missed", "skipped")
+        if job.after:
+            yield "blocked"
+        for pause in self._pauses_of(job):
+            is_remembered = any(
+                pause.start <= loss.end and loss.start <= reading.ended for loss in self._proof_losses()
+            )
+            if pause.clock - job.catch_up - SECONDS_TO_BE_MISSED <= tick and (
+                tick <= pause.clock_at_end or is_remembered
+            ):
+                yield "paused"
+        if any(self._may_be_paused(launch, launches) for launch in rivals):
+            yield "paused"
         if reading.clock < tick + job.catch_up + SECONDS_TO_BE_MISSED:
             yield "waiting"
         # A fleet's ledger goes by the latest edit, and a host that has yet to get that has other ticks.
-        if all(launch.is_before_host or (launch.is_fleet and job.is_daily) for launch in rivals):
+        if all(launch.is_before_host or launch.is_named or (launch.is_fleet and job.is_daily) for launch in rivals):
             yield ABSENT
         if not job.is_daily:
             return
@@ -290,10 +379,17 @@ class Checker:
             yield from self._outcomes_of_run(launch)
             if is_fleet:  # A snapshot may have its start, and not its end.
                 yield "lost"
-        # Records begin again by the clock of whoever comes first, and here that is not held to Redis's.
-        lost_at = min((loss.start for loss in losses if ran and loss.end >= ran[-1].began), default=math.inf)
-        if any(each.clock < tick and each.gone >= lost_at for each in launches):
+        if ran and self._is_wrongly_vouched_for(ran[-1], launches, losses):
             yield from self._outcomes_without_run(reading, tick, ran, launches)
+
+    def _is_wrongly_vouched_for(self, launch, launches, losses):
+        """Records begin again by the clock of whoever comes first, and here that is not held to Redis's."""
+        lost_at = min((loss.start for loss in losses if loss.end >= launch.began), default=math.inf)
+        return any(each.clock < launch.tick and each.gone >= lost_at for each in launches)
+
+    def _losses(self, launch):
+        """Those that can have taken the record of it."""
+        return self._proof_losses() if launch.is_fleet else [wipe for wipe in self._wipes if wipe.disk == launch.disk]
 
     def _failures(self, launches):
         for launch in launches:
@@ -304,6 +400,8 @@ class Checker:
                 yield Violation("guard_error", f"{launch} exited {launch.status}: {launch.output.strip()}")
 
     def _had_cause_not_to_run(self, launch):
+        if launch.is_named or (launch.status == 0 and self._pauses_of(launch.job)):
+            return True
         if launch.status in STATUSES_WITHOUT_A_RUN[launch.job.guard]:
             return True
         if launch.job.is_gated and launch.status == 0:  # Nothing was due.
@@ -334,7 +432,7 @@ class Checker:
     def _has_proof(self, launch, launches):
         if launch.is_fleet and self._is_redis_newer_than_tick(launch):
             return False
-        if not launch.after_tick:
+        if launch.is_named or not launch.after_tick:
             return True
         if launch.has_wrong_clock:  # Its tick may be older than what is remembered.
             return False
@@ -366,6 +464,8 @@ class Checker:
 
     def _lock_use(self, launch):
         """From when until when a launch can rightly have kept others out, or None."""
+        if launch.is_named and not self._is_disturbed(launch):
+            return launch.began, launch.gone
         if not self._is_disturbed(launch):
             if not launch.run:
                 return None
@@ -398,23 +498,39 @@ class Checker:
             return None
         if crashed.is_fleet and any(crashed.began <= setback.at <= until for setback in self._setbacks):
             return None
+        if any(pause.start < until and at < pause.end for pause in self._pauses_of(crashed.job)):
+            return None
         done = {launch.tick for launch in launches if launch.is_fleet and launch.run and launch.run.start < until}
         passed = {
             launch.due
             for launch in launches
             if at < launch.due < due and launch.began < until
-            if launch.tick not in done and not launch.struck and not self._outages_of(launch)
+            if launch.tick not in done and not launch.struck and not launch.is_named and not self._outages_of(launch)
         }
         return len(passed) + 1 if later or len(passed) >= MOST_TICKS_TO_RECOVER else None
 
 
+def _has_succeeded(launch, by):
+    return bool(launch.run) and not launch.run.has_failed and (launch.run.end or math.inf) <= by
+
+
+def _was_to_be_filled(reading, tick):
+    """An edit elsewhere may have added a daily tick since, and a follower's waits for its leader's."""
+    since, until = reading.filled
+    job = reading.job
+    return not job.is_daily and not job.after and since <= tick < until - job.catch_up - SECONDS_TO_BE_MISSED
+
+
 def _by_tick(launches):
-    # Unless it is gated, solo knows no ticks, so each of its launches is to run.
-    return grouped(launches, lambda launch: launch.tick if _claims_ticks(launch) else launch.number)
+    # Unless it is gated, solo knows no ticks, so each of its launches is to run. cronctl must go by those all the same.
+    named = {launch.tick for launch in launches if launch.is_named and launch.run}
+    return grouped(
+        launches, lambda launch: launch.tick if _claims_ticks(launch) or launch.tick in named else launch.number
+    )
 
 
 def _claims_ticks(launch):
-    return launch.is_fleet or launch.job.is_gated
+    return launch.is_fleet or launch.job.is_gated or launch.is_named
 
 
 def _intruders(launches, found_taken):

@@ -7,6 +7,7 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -16,12 +17,13 @@ from chaos.pace import family_of
 from chaos.records import LATEST_IN_MINUTE, ROUND_SECONDS, Launch, Run, now
 
 LONGEST_RUN_TICKS = 10
-SHARE_OF_DOOMED_RUNS = 0.4  # Of a job with rerun_if_lost.
+SHARE_OF_DOOMED_RUNS = 0.6  # Of a job with rerun_if_lost.
 
 
 class Cron:
     def __init__(self, shared, workers, jobs, seed, tick_seconds, pace, calendar, in_background):
         self.launches = []
+        self.by_hand, self.busy_by_hand = [], []  # What cronctl has launched; and one launch for each that is at work.
         self.forgotten = set()  # Pairs of a job's name and a tick for which no host may launch on time any more.
         self._shared, self._workers, self._seed, self._tick_seconds = shared, workers, seed, tick_seconds
         self._jobs, self._in_background = jobs, in_background
@@ -61,6 +63,29 @@ class Cron:
 
     def running(self):
         return [launch for launch in self.alive() if launch.run and launch.run.end is None]
+
+    def run_by_hand(self, worker, job, since, *arguments):
+        """Runs cronctl, which may start the job for any tick since then. Each such tick gets a launch on record."""
+        with worker.tending:
+            if not worker.host:
+                return None
+            line, order, began = worker.disk.lines[job.name], next(self._numbers), now()
+            clock = int(self._calendar.present(job.family))
+            like = Launch(order, line.job, worker.name, 0, began, began, self._tick_seconds / 4, disk=worker.disk.name)
+            like.command = arguments
+            variables = self._variables(like, failures=0) | {"CHAOS_LAUNCH": f"{order}-$CRONLOCK_TICK"}
+            text = "".join(f'{name}="{value}"\n' for name, value in variables.items())
+            self.busy_by_hand.append(like)
+            done = worker.cronctl(job, *arguments, variables=text)
+        for tick in range(since, clock, ROUND_SECONDS[job.family]):
+            launch = replace(like, number=f"{order}-{tick}", tick=tick, after_tick=clock - tick, struck={})
+            its_tick, era = latest_tick(line.eras, tick)
+            _note_times(launch, era if its_tick == tick else None, line)
+            self._read_log(launch)
+            launch.gone, launch.status, launch.output = now(), done.returncode, done.stderr
+            self.by_hand.append(launch)
+        self.busy_by_hand.remove(like)
+        return done
 
     def pids_of(self, launch):
         """Its guard first, and then all that is below that, as this machine numbers them."""
@@ -107,13 +132,11 @@ class Cron:
             launch.disk, launch.is_doomed = worker.disk.name, is_doomed
             launch.after_tick, launch.is_before_host = clock - tick, tick < era.since
             launch.has_wrong_clock = bool(rounds_ahead)
-            if job.is_daily:
-                launch.day, launch.times = era.local(tick).date().isoformat(), era.times
-                launch.known_times = tuple(each.times for each in line.eras)
+            _note_times(launch, era, line)
             offset = clock + dice.uniform(1, LATEST_IN_MINUTE) - time.time()
             self._clocks[launch] = FakedClock(self._shared, launch.number, offset)
             streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-            environment = self._environment(launch, failures)
+            environment = self._clocks[launch].environment() | self._variables(launch, failures)
             process = self._processes[launch] = worker.host.spawn(line.command, line.job.user, environment, **streams)
             watch(launch, process)
             self.launches.append(launch)
@@ -137,13 +160,12 @@ class Cron:
         """Cron is often down across a tick that can be caught up: on one host, or on all. Returns until when."""
         if not job.catch_up:
             return tick
-        everywhere = random.Random(f"{self._seed} {job.name} {tick}").choice((0, 0, 0, 1, 2))
+        everywhere = random.Random(f"{self._seed} {job.name} {tick}").choice((0, 0, 0, 0, 1, 2, 3))
         here = random.Random(f"{self._seed} {job.name} {tick} {worker.name}").choice((0, 0, 1, 2))
         return tick + ROUND_SECONDS[job.family] * max(everywhere, here)
 
-    def _environment(self, launch, failures):
+    def _variables(self, launch, failures):
         return {
-            **self._clocks[launch].environment(),
             "CHAOS_LAUNCH": launch.number,
             "CHAOS_LOCK": launch.lock,
             "CHAOS_GROUP": launch.group,
@@ -158,6 +180,14 @@ class Cron:
             if runs:
                 launch.earlier_runs = tuple(runs[:-1])
                 launch.run = runs[-1]
+
+
+def _note_times(launch, era, line):
+    """With no era, the tick is one of some other host's schedule."""
+    if launch.job.is_daily:
+        launch.known_times = tuple(each.times for each in line.eras)
+    if launch.job.is_daily and era:
+        launch.day, launch.times = era.local(launch.tick).date().isoformat(), era.times
 
 
 def _runs_in(log):

@@ -5,18 +5,21 @@ import os
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from chaos.jobs import HOURS, ZONES
-from chaos.records import ROUND_SECONDS, Outage, Setback, Wipe, leave_no_guard, now
+from chaos.jobs import HOURS, ORIGIN, ZONES
+from chaos.records import ROUND_SECONDS, Outage, Pause, Setback, Wipe, leave_no_guard, now
 from chaos.stores import FOLDER, ask
 from lab.waiting import wait_for
 
 LONGEST_START = 90
 LONGEST_SHUTDOWN = 10
+LONGEST_PAUSE = 180
+ROUNDS_TO_FILL = 10
 
 
 class Faults:
@@ -181,6 +184,74 @@ class Faults:
         self._worker.boot()
         return True
 
+    def backfill(self, seconds, dice):
+        """Two operators begin one at once: on two hosts, and for a few jobs in turn."""
+        catching_up = [job for job in self._campaign.jobs if job.catch_up]  # Cron is often down for these.
+        jobs = [dice.choice(self._campaign.jobs), *dice.sample(catching_up, min(3, len(catching_up)))]
+        with_failed = dice.random() < 0.5
+
+        def fill(worker):
+            return [self._backfill(worker, job, with_failed) for job in jobs]
+
+        with ThreadPoolExecutor() as operators:
+            return any(map(any, operators.map(fill, dice.sample(list(self._campaign.workers.values()), 2))))
+
+    def run_again(self, seconds, dice):
+        job = dice.choice(self._campaign.jobs)
+        ran = [each.tick for each in self._cron.launches if each.job.name == job.name and each.run]
+        ticks = [tick for tick in ran[-5:] if tick >= self._first_to_fill(self._worker, job)]
+        if not ticks or ticks[-1] > self._campaign.calendar.present(job.family):
+            return False
+        arguments = "run", "--tick", ticks[-1], "--again"
+        done = self._cron.run_by_hand(self._worker, job, ticks[-1], *arguments)
+        return bool(done) and done.returncode == 0
+
+    def fleet_pause(self, seconds, dice):
+        """One host pauses the job, and another resumes it."""
+        jobs = [job for job in self._campaign.jobs if job.guard == "cronlock"]
+        job = self._victim.job if self._victim.is_fleet else dice.choice(jobs)
+        workers, present = list(self._campaign.workers.values()), self._campaign.calendar.present
+
+        def is_resumed_by(worker):
+            done = worker.cronctl(job, "resume", "--fleet")
+            return done and done.returncode == 0
+
+        with self._worker.tending:
+            if not self._worker.host:
+                return False
+            pause = Pause(job.name, now(), present(job.family))
+            self._campaign.pauses.append(pause)
+            is_paused = self._worker.cronctl(job, "pause", "--fleet").returncode == 0
+            if not is_paused:  # Its own line is paused instead, which only this host can lift.
+                self._worker.cronctl(job, "resume")
+        if is_paused:
+            pause.sure_from = now()
+            time.sleep(3 * seconds)
+            pause.sure_until = now()
+        wait_for(lambda: is_resumed_by(dice.choice(workers)), "a host to resume the job", LONGEST_PAUSE)
+        pause.end, pause.clock_at_end = now(), present(job.family)
+        return is_paused
+
+    def _backfill(self, worker, job, with_failed):
+        with worker.tending:
+            if not worker.host:
+                return False
+            since, until = self._first_to_fill(worker, job), self._campaign.calendar.present(job.family)
+            arguments = "backfill", "--since", since, *["--failed"] * with_failed
+            if self._cron.run_by_hand(worker, job, since, *arguments).returncode:
+                return False
+            readings = [each for each in worker.read_ledgers(job.family, ROUNDS_TO_FILL) if each.job.name == job.name]
+            self._campaign.readings += (replace(reading, filled=(since, until)) for reading in readings)
+            return True
+
+    def _first_to_fill(self, worker, job):
+        """A round. For a fleet job it may be from before the host."""
+        step = ROUND_SECONDS[job.family]
+        line = worker.disk.lines.get(job.name)
+        since = line.eras[0].since if line and job.guard == "solo" else ORIGIN - 1
+        earliest = max(since, self._campaign.calendar.present(job.family) - ROUNDS_TO_FILL * step)
+        return int(earliest // step + 1) * step
+
     def _edit(self, dice, change):
         with self._editing:
             self._campaign.jobs = [change(job) if job.is_daily else job for job in self._campaign.jobs]
@@ -315,7 +386,7 @@ class Faults:
         """What FLUSHALL does to each job that catches up, but only to those that have no lease to lose."""
         master = self._store.master()
         with self._no_new_launches(), self._outage(ends_proof=True):
-            busy = {launch.job.name for launch in self._cron.alive()}
+            busy = {launch.job.name for launch in (*self._cron.alive(), *self._cron.busy_by_hand)}
             idle = [job.name for job in self._campaign.jobs if job.catch_up and job.name not in busy]
             self._forget_ticks_of(launch for launch in self._cron.launches if launch.job.name in idle)
             keys = [key for key in ask(master, "keys", "*") if any(name in key for name in idle)]

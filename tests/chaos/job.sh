@@ -1,9 +1,12 @@
 #!/bin/sh
-# The job of every entry. Its arguments are its traits. /proc/uptime is one true clock on all hosts.
+# The job of every entry. Its arguments are its name and its traits. /proc/uptime is one true clock on all hosts.
 log() {
     read -r now rest </proc/uptime
     echo "$now $*" >>"/shared/runs/$CHAOS_LAUNCH"
 }
+
+# cronctl hands on none of its own variables.
+[ -n "$CHAOS_LAUNCH" ] || . "/run/$1.by-hand"
 
 case "$*" in *ignores_term*) trap '' TERM ;; esac
 

@@ -36,6 +36,8 @@ FAMILIES = {
         Job("dump", "cronlock", "alice", rerun_if_lost=True, lock_group="database", **CATCHING_UP),
         Job("vacuum", "cronlock", "root", retries=2, lock_group="database", **CATCHING_UP),
         Job("digest", "cronlock", "root", every_minutes=30, timezone=FAR_ZONE),
+        Job("upload", "cronlock", "alice", after="vacuum", **CATCHING_UP),
+        Job("ship", "solo", "root", after="trim", **CATCHING_UP),
         Job("archive", "solo", "alice", rerun_if_lost=True, lock_group="disk", **CATCHING_UP),
         Job("trim", "solo", "root", retries=2, lock_group="disk", **CATCHING_UP),
         Job("rotate", "solo", "root", every_minutes=30, timezone=FAR_ZONE),
@@ -66,9 +68,9 @@ def options_of(job, tick_seconds):
         "guard": job.guard,
         "user": job.user,
         "schedule": f"*/{job.every_minutes} * * * *" if job.is_gated else "* * * * *",
-        "job": " ".join(("LD_PRELOAD= exec sh /shared/job.sh", *job.traits)),
+        "job": " ".join(("LD_PRELOAD= exec sh /shared/job.sh", job.name, *job.traits)),
     }
-    for name in ("timezone", "catch_up", "retries", "rerun_if_lost", "lock_group", "port"):
+    for name in ("timezone", "catch_up", "retries", "rerun_if_lost", "lock_group", "port", "after"):
         if getattr(job, name):
             options[name] = getattr(job, name)
     if job.is_daily:

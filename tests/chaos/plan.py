@@ -11,6 +11,7 @@ HOST_FAULTS = ("lose_host", "partition", "clock_step", "late_start", "full_disk"
 # Ordinary work. An edit reaches some of the hosts, and the others only with a later one.
 EDITS = ("edit_schedule", "edit_zone", "edit_hosts_zone", "edit_name", "edit_user", "edit_port", "finish_rollout")
 CHANGES = (*EDITS, "reboot", "new_host", "cloned_host")
+CONTROLS = ("backfill", "run_again", "fleet_pause")
 REDIS_SILENCES = ("redis_freeze", "redis_partition")
 OF_A_LONE_SERVER = ("redis_idle_flush", "redis_clock_back", "redis_clock_ahead", *REDIS_SILENCES)
 OF_REPLICAS = ("redis_restart", "redis_failover", "redis_split", "redis_idle_flush", *REDIS_SILENCES)
@@ -32,7 +33,16 @@ BEYOND_THE_ASSUMPTIONS = {
 }
 # Redis may lose a lease, or a part of one, only while its holder is able to take it back.
 LOSING_LEASES = ("redis_empty_restart", "redis_snapshot_restart", "redis_slow_snapshot_load", "redis_clock_ahead")
-SPARING_THE_HOLDER = ("kill_job", "freeze_job", "clock_step", "late_start", "full_disk", "upgrade", *EDITS[:4])
+SPARING_THE_HOLDER = (
+    "kill_job",
+    "freeze_job",
+    "clock_step",
+    "late_start",
+    "full_disk",
+    "upgrade",
+    *EDITS[:4],
+    *CONTROLS,
+)
 
 Fault = namedtuple("Fault", "kind after_ticks for_ticks seed")
 # The faults come to the first of the jobs that is in the middle of a long run.
@@ -40,7 +50,7 @@ Strike = namedtuple("Strike", "jobs faults")
 
 
 def default_faults(redis):
-    return (*PROCESS_FAULTS, *HOST_FAULTS, *CHANGES, *REDIS_FAULTS[redis])
+    return (*PROCESS_FAULTS, *HOST_FAULTS, *CHANGES, *CONTROLS, *REDIS_FAULTS[redis])
 
 
 def possible_faults(redis):

@@ -36,6 +36,7 @@ class Job:
     hour: int | None = None  # Of a daily job.
     port: int = 0
     renames: int = 0
+    after: str = ""
 
     @property
     def title(self):
@@ -99,12 +100,17 @@ class Launch:
     times: tuple = ()  # The hour and the zone by which that is a tick.
     known_times: tuple = ()  # All that the job has had on this host.
     is_before_host: bool = False  # The host did not have the job at the tick.
+    command: tuple = ()  # If cronctl started it, or may have: with these arguments. It lasts as long as cronctl.
     is_doomed: bool = False  # Its run is to vanish.
     struck: dict = field(default_factory=dict)  # The faults that hit its own processes, each with its time.
     starved_for: float = 0  # If it or Redis was starved: the longest wait for a processor within one lease.
 
     def __post_init__(self):
         self.disk = self.disk or self.host
+
+    @property
+    def is_named(self):
+        return bool(self.command)
 
     @property
     def clock(self):
@@ -130,7 +136,7 @@ class Launch:
 
     @property
     def is_in_window(self):
-        return self.after_tick <= self.job.catch_up
+        return self.is_named or self.after_tick <= self.job.catch_up
 
     def __str__(self):
         return f"launch {self.number} of {self.job.name} on {self.disk}"
@@ -158,6 +164,19 @@ class Wipe:
 
 
 @dataclass
+class Pause:
+    """Of a fleet job, on every host."""
+
+    name: str
+    start: float
+    clock: float  # The job's, at the start.
+    sure_from: float = math.inf  # When Redis had taken it,
+    sure_until: float = math.inf  # and when an operator began to lift it.
+    end: float = math.inf
+    clock_at_end: float = math.inf
+
+
+@dataclass
 class Reading:
     """A job's ledger, as one host showed it."""
 
@@ -169,6 +188,7 @@ class Reading:
     clock: float = math.inf
     oldest: int = 0  # Earlier ticks were not asked for.
     has_job_since: float = 0
+    filled: tuple = (0, 0)  # The first and last time of a backfill that has just succeeded.
 
     @property
     def lock(self):

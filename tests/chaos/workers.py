@@ -26,6 +26,7 @@ for folder in /var/lib/cronlock /usr/local/lib/cronlock; do
     mount --bind "/disk$folder" "$folder"
 done
 """
+LONGEST_COMMAND = 300
 _numbers = count(1)
 
 
@@ -149,6 +150,16 @@ class Worker:
                     span = {"oldest": oldest, "clock": clock, "has_job_since": line.eras[0].since}
                     readings.append(Reading(line.job, self.disk.name, began, now(), outcomes, **span))
             return readings
+
+    def cronctl(self, job, *arguments, variables=""):
+        """Runs a command on that job. If it starts the job, that reads `variables`."""
+        with self.tending:
+            if not self.host:
+                return None
+            self.host.write(f"/run/{job.name}.by-hand", variables)
+            environment = self._on_clock(self.host, job.family, self._calendar.present(job.family))
+            argv = ["cronctl", arguments[0], self.disk.lines[job.name].job.title, *arguments[1:]]
+            return self.host.run(list(map(str, argv)), env=environment, check=False, timeout=LONGEST_COMMAND)
 
     def run(self, command):
         with self.tending:

@@ -1,9 +1,10 @@
-"""A fleet with one daily job, which an operator edits, rolls out in part, and runs by hand, while hosts come and go.
+"""A fleet with one daily job, which an operator edits, rolls out in part, pauses and runs by hand.
 
 Its launches are cronlock's own code, so it holds that to the promises as well as the scripts. The model knows what
 really ran, for which tick and which day, whatever Redis or a host forgets.
 """
 
+import json
 import tempfile
 from collections import Counter
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from ansible_collections.ops.cronlock.plugins.module_utils._guard.process.command import SIGNALLED, Ending
+from ansible_collections.ops.cronlock.plugins.module_utils._guard.redis import scripts
+from ansible_collections.ops.cronlock.plugins.module_utils._plan.ticks import is_to_fill
 
 from chaos.jobs import HALF_A_DAY, HOURS, ZONES, Era, latest_tick
 from chaos.records import ROUND_SECONDS, Job
@@ -23,14 +26,14 @@ from lease.walks import event
 
 ROUND = ROUND_SECONDS["daily"]
 WIDEST_DAY = 36 * 3600
-MOST_RUNS = 3
+MOST_LOSSES = 3
 places = range(3)
 some_places = [order for length in (1, 2, 3, 3) for order in permutations(places, length)]
 fates = ["ran", "ran", "ran", "failed", "host crashes", "host reboots", "is cut off"]
-meanwhiles = ["nothing"] * 4 + ["others launch", "a round passes", "an edit", "a flush", "a backfill"]
+meanwhiles = ["nothing"] * 4 + ["others launch", "a round passes", "an edit", "a flush", "a backfill", "a pause"]
 
 
-@dataclass
+@dataclass(eq=False)
 class Run:
     tick: int
     era: Era
@@ -57,7 +60,10 @@ class ChangingFleet:
         self.lost_at = None  # When Redis last lost data.
         self.whole_since = 0  # After a loss, its records surely begin again with the next run.
         self.snapshots = [Snapshot(self.redis.now, {})]
-        self.backfills = []  # The ticks that operators are yet to run, each with its host.
+        self.backfills = []  # What operators are yet to run: a host, a tick, how it is asked for, and its runs.
+        self.order = None  # The last that an operator gave the fleet: to pause, or to resume.
+        self.knowing = set()  # The names of the hosts that have heard it, and "Redis" while that has it.
+        self.redis.overhear = self.overhear
         self._folder = tempfile.TemporaryDirectory(dir="/dev/shm")
 
     def configure(self, catches_up, reruns):
@@ -113,12 +119,17 @@ class ChangingFleet:
             return
         is_in_window = is_on_time or self.redis.seconds < tick + self.job.catch_up - 60
         must_run = is_in_window and tick >= era.since and self.is_owed(host, tick, era, is_on_time)
+        is_paused = self.order == "pause" and self.has_heard(host)
         runs = self.launch(host, fate, meanwhile, is_on_time)
         assert not must_run or [run.tick for run in runs] == [tick], "a tick is lost"
+        assert not (runs and is_paused), "a job runs while its fleet is paused"
+        self.tally["launches while paused"] += is_paused
         self.tally["late starts"] += bool(runs) and not is_on_time
 
     def is_owed(self, host, tick, era, is_on_time):
         if host.is_cut_off or self.redis.client.exists(KEYS[0]):
+            return False
+        if self.order and not (self.order == "resume" and self.has_heard(host)):
             return False
         needs_proof = not is_on_time or self.is_edited(host)
         if needs_proof and tick - WIDEST_DAY * self.is_edited(host) <= self.whole_since:
@@ -154,8 +165,7 @@ class ChangingFleet:
 
         def work(tick, lock):
             eras = self.eras[host]
-            its_tick, era = latest_tick(eras, tick)
-            run = Run(tick, era if its_tick == tick else eras[-1], host, self.redis.seconds)
+            run = Run(tick, self.era_of(tick, eras, bool(variables)), host, self.redis.seconds)
             assert all(each.outcome != "running" for each in self.runs), "two jobs overlap"
             if not is_again:
                 self.check_tick(run, needs_no_proof)
@@ -170,12 +180,23 @@ class ChangingFleet:
         host.is_cut_off = was_cut_off
         return made
 
+    def era_of(self, tick, own_eras, is_named):
+        """A tick that a person names may be of another host's schedule."""
+        for eras in (own_eras, *(self.eras.values() if is_named else ())):
+            its_tick, era = latest_tick(eras, tick)
+            if its_tick == tick and (tick >= era.since or not is_named):
+                return era
+        known = [era for eras in (*self.eras.values(), own_eras) for era in eras if era.latest_tick(tick) == tick]
+        return known[-1]
+
     def go_on_with(self, run, lock, meanwhile):
         others = [host for host in self.hosts if host is not run.host]
         if meanwhile == "a round passes":
             self.begin_round()
         elif meanwhile == "an edit":
             self.operator_edits("hour", len(self.runs), [self.hosts.index(host) for host in others], False)
+        elif meanwhile == "a pause":
+            self.give_order(others[0], "pause")
         elif meanwhile == "a flush":
             self.redis.client.delete(*KEYS)
             self.note_loss()
@@ -186,6 +207,8 @@ class ChangingFleet:
             for host in others:
                 self.cron_launches(host)
                 lock.renew()
+        if meanwhile == "a pause":
+            self.give_order(others[-1], "resume")
 
     def end(self, run, fate):
         run.is_heard = fate not in ("host crashes", "is cut off")
@@ -239,11 +262,13 @@ class ChangingFleet:
         self.leave_the_tick()
         self.tally["new hosts" if original is None else "cloned hosts"] += 1
         self.hosts[place] = self.build_host(None if original is None else self.hosts[original])
-        self.backfills = [(host, tick) for host, tick in self.backfills if host in self.hosts]
+        self.backfills = [step for step in self.backfills if step[0] in self.hosts]
 
     def build_host(self, original=None):
         host = Host(self.redis, Path(self._folder.name) / f"web{len(self.eras) + 1}", original)
         self.eras[host] = self.eras.get(original, ())
+        if original and original.name in self.knowing:
+            self.knowing.add(host.name)
         if not original:
             self.apply(host)
         return host
@@ -252,21 +277,51 @@ class ChangingFleet:
         job = self.job
         options = {"catch_up": job.catch_up, "rerun_if_lost": job.rerun_if_lost, "pinned": bool(job.renames)}
         self.eras[host] += (Era(self.redis.now / 1000, job, "UTC"),)
-        host.apply(job.title, f"0 {job.hour} * * *", zone=job.timezone, **options)
+        replaces = [replace(job, renames=earlier).title for earlier in reversed(range(job.renames))]
+        host.apply(job.title, replaces, f"0 {job.hour} * * *", zone=job.timezone, **options)
 
-    @event(place=places)
-    def operator_begins_a_backfill(self, place):
+    @event(place=places, order=["pause", "resume", "resume"])
+    def operator_gives_an_order(self, place, order):
         self.leave_the_tick()
-        host = self.hosts[place]
-        self.backfills += [(host, tick.tick) for tick in list(host.ledger().ticks())[5::-1] if tick.is_free]
+        self.give_order(self.hosts[place], order)
+
+    def give_order(self, host, order):
+        host.tell_redis(order)
+        self.order, self.knowing = order, {"Redis", host.name}
+
+    def has_heard(self, host):
+        return not self.knowing.isdisjoint(("Redis", host.name))
+
+    def overhear(self, script, request, reply):
+        if script in (scripts.ACQUIRE, scripts.PREPARE):
+            name = json.loads(request["holder"])["host"]
+            if name in self.knowing:
+                self.knowing.add("Redis")
+            if "Redis" in self.knowing and "pauses" in reply:
+                self.knowing.add(name)
+
+    @event(chosen=some_places, with_failed=either, is_at_once=either)
+    def operators_begin_backfills(self, chosen, with_failed, is_at_once):
+        self.leave_the_tick()
+        for host in (self.hosts[place] for place in chosen):
+            ledger = host.ledger()
+            for tick in list(ledger.ticks())[3::-1]:
+                if is_to_fill(tick, with_failed):
+                    again = f",again={tick.last_start.started:.3f}" if tick.last_start else ""
+                    asked = f"{tick.tick}@{ledger.timeline.mark(tick.tick)}{again}"
+                    self.backfills.append((host, tick.tick, asked, self.runs_of(tick.tick)))
+        while is_at_once and self.backfills:
+            self.backfill_goes_on(len(self.runs), "ran", "nothing")
 
     @event(when=lambda self: self.backfills, pick=picks, fate=fates, meanwhile=meanwhiles)
     def backfill_goes_on(self, pick, fate, meanwhile, waits=True):
-        """Each tick was free when its operator looked, which may be long ago."""
+        """Each tick was one to fill when its operator looked, which may be long ago."""
         if waits:
             self.leave_the_tick()
-        host, tick = self.backfills.pop(pick % len(self.backfills))
-        self.tally["ticks run by name"] += len(self.launch(host, fate, meanwhile, False, CRONLOCK_MISSED=str(tick)))
+        host, tick, asked, runs_then = self.backfills.pop(pick % len(self.backfills))
+        is_wanted_again = "again" in asked and runs_then == self.runs_of(tick)
+        runs = self.launch(host, fate, meanwhile, False, is_wanted_again, CRONLOCK_MISSED=asked)
+        self.tally["ticks run by name"] += len(runs)
 
     @event(when=lambda self: self.runs, place=places, pick=picks, is_again=either, fate=fates)
     def operator_names_a_tick_that_ran(self, place, pick, is_again, fate):
@@ -301,6 +356,7 @@ class ChangingFleet:
     def note_loss(self):
         self.tally["losses of data"] += 1
         self.lost_at, self.whole_since = self.redis.seconds, float("inf")
+        self.knowing.discard("Redis")
         self.backfills.clear()  # Assumed: Redis loses nothing between a look at the ledger and a run by name.
         for run in self.runs:
             run.is_forgotten = True
@@ -322,6 +378,7 @@ class ChangingFleet:
         is_in_doubt = tick <= self.whole_since or any(run.is_forgotten for run in runs)
         is_in_window = self.redis.seconds <= tick + self.job.catch_up
         if not runs:
+            yield from ["paused"] * bool(self.order)
             yield from ("missed", "skipped", *["waiting"] * is_in_window, *["unknown"] * is_in_doubt)
             if (
                 is_in_doubt
@@ -333,6 +390,8 @@ class ChangingFleet:
         # A host's own record of a run may be all that is left of a tick that was run again.
         for run in runs if is_in_doubt else runs[-1:]:
             yield run.outcome
+            if len(runs) >= MOST_LOSSES and self.job.rerun_if_lost:
+                yield "failed"
             if not run.is_heard or run.is_forgotten or (run.outcome == "stopped" and self.job.rerun_if_lost):
                 yield from ("lost", *["waiting"] * (is_in_window and self.job.rerun_if_lost))
         if all(run.is_forgotten and (run.host is not host or run.outcome == "lost") for run in runs):
@@ -341,6 +400,7 @@ class ChangingFleet:
     def finish(self):
         """Whatever has happened, a rollout that reaches every host leaves a job that runs each day."""
         self.rollout_goes_on(places, is_cut_off=False)
+        self.operator_gives_an_order(0, "resume")
         for _ in range(4):
             before = len(self.runs)
             self.day_goes_by(places[:1], "ran", "nothing")

@@ -22,6 +22,7 @@ from ansible_collections.ops.cronlock.plugins.module_utils._model import evidenc
 from ansible_collections.ops.cronlock.plugins.module_utils._model.errors import GuardError
 from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
 from ansible_collections.ops.cronlock.plugins.module_utils._model.ledger import Ledger
+from ansible_collections.ops.cronlock.plugins.module_utils._model.pauses import event_of
 from ansible_collections.ops.cronlock.plugins.module_utils._model.timeline import followed_by
 from ansible_collections.ops.cronlock.plugins.module_utils._store import system, zones
 from ansible_collections.ops.cronlock.plugins.module_utils._store.record_files import JobFiles
@@ -85,7 +86,7 @@ class Host:
     def files(self):
         return JobFiles(str(self._folder), os.geteuid(), self.job)
 
-    def apply(self, name, schedule, **options):
+    def apply(self, name, replaces, schedule, **options):
         """What cron_guarded does to the job's records."""
         earlier, its_files = self.job, self.job and self.files
         self.job = Job(guard="cronlock", name=name, schedule=schedule, key="job", job_set="model", **options)
@@ -93,18 +94,30 @@ class Host:
             span = zones.span_of(self.job, time.time())
             if earlier and earlier.name != name:
                 self.files.history.update(lambda text: its_files.history.read())
-                self.files.journal.update(lambda blank: its_files.journal.read().replace(former_name=earlier.name))
-            journal = self.files.journal.update(lambda found: found.replace(spans=followed_by(found.spans, span)))
-            request = new_request(SETTINGS, name=name, ledger=name, formerly=journal.former_name)
-            if not self.is_cut_off:
-                spans = "".join(span.line() for span in journal.spans)
-                Link(self).run(scripts.PREPARE, None, request.replace(spans=spans))
+                self.files.journal.update(lambda blank: its_files.journal.read())
+                self.files.remember_pauses(its_files.pauses.read())
+            self.files.journal.update(
+                lambda found: found.replace(spans=followed_by(found.spans, span)).with_former_names(replaces, name)
+            )
+        if not self.is_cut_off:
+            self.tell_redis()
+
+    def tell_redis(self, action=None):
+        """What a task does last, and with an action what `cronctl pause --fleet` and `resume --fleet` do."""
+        journal, name = self.files.journal.read(), self.job.name
+        with self._as_this_host():
+            request = new_request(SETTINGS, name=name, ledger=name, formerly=journal.formerly).replace(
+                spans="".join(span.line() for span in journal.spans),
+                pauses=self.files.pauses.read(),
+                event=event_of(action, None, self.name) if action else "",
+            )
+            self.files.remember_pauses(Link(self).run(scripts.PREPARE, None, request).pauses)
 
     def launch(self, work, **variables):
         """`work` stands for the job. It is given its tick and its lock, and returns an Ending."""
         job, files, folder = self.job, self.files, str(self._folder)
         with self._as_this_host() as patch:
-            patch.setattr(launch, "Keeper", lambda guard, own_lock, *more: Keeper(own_lock, work))
+            patch.setattr(launch, "Keeper", lambda context, orphaned: Keeper(context.lock, work))
             timing = timing_of(job)
             due = what_is_due(job, timing, asked_of(variables), files)
             if due is None:
@@ -123,10 +136,11 @@ class Host:
         with self._as_this_host():
             journal = self.files.journal.read()
             own = evidence.on_host(self.job, zones.timeline_of(journal.spans), journal, self.files.log(journal))
+            own = own.replace(pause_log=self.files.pauses.read())
             status = Link(self).run(scripts.STATUS, None, new_request(SETTINGS).replace(depth=DEPTH)).key
             is_rival = lambda name: self.job.pinned  # noqa: E731
             return Ledger(
-                evidence.with_fleet(own, status, journal.former_name, is_rival, DEPTH, time.time()), time.time()
+                evidence.with_fleet(own, status, journal.former_names, is_rival, DEPTH, time.time()), time.time()
             )
 
     @contextmanager

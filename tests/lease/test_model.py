@@ -38,6 +38,7 @@ CASES = {
         "reruns",
         "ticks run by name",
         "ticks run again",
+        "launches while paused",
         "ledger entries compared",
     ],
 }
@@ -56,6 +57,11 @@ BREAKAGES = {
 BREAKAGES_OF_THE_LEDGER = {
     "periods are ignored": ("if rival and not is_rerun then", "if false then", "a day has two runs"),
     "a failure is hidden": ("record_end(request.outcome, '')", "record_end('ran', '')", "wrongly has a tick as ran"),
+    "a pause is ignored": (
+        "if paused_at() ~= '' and request.kind",
+        "if false and request.kind",
+        "while its fleet is paused",
+    ),
     "a loss is not seen": ("local whole = whole_since() or present", "local whole = 0", "as missed|two runs"),
 }
 
