@@ -19,53 +19,51 @@ A guarded job never overlaps itself:
   A task refuses to change the lock of a job that is running:
     - a_running_job_keeps_its_lock_from_changes_and_from_newcomers
     - a_new_key_is_refused_while_another_host_runs_the_job
-  The first guarded run cannot see it:
+  to add its command under a new name:
+    - a_running_job_that_is_removed_is_not_added_under_another_name
+  until the jobs are paused and idle:
+    - a_move_to_another_redis_needs_a_pause_and_holds_a_host_that_is_left_behind
+  A run began before its line was guarded:
     - a_run_from_before_its_line_was_guarded_is_not_seen
-  The new name has a new lock:
-    - a_running_job_that_is_removed_and_added_under_another_name_starts_beside_itself
-  Rename it with `replaces`:
-    - a_renamed_job_keeps_its_port_and_stays_paused
-  "`lock_children: true`, for a daemon that it starts":
+  "`lock_children`, for a daemon that it starts":
     - a_managed_lock_lasts_until_the_group_is_empty_but_not_for_a_daemon
     - with_lock_children_a_daemon_keeps_the_lock
-  What it left in the background is not part of the run:
+  what it left in the background is not part of the run:
     - with_release_on_exit_each_tick_starts_a_worker_that_lives_on
-  The kernel kills the job's process group:
+  The kernel kills the job's group:
     - the_kernel_ends_the_job_when_guard_and_watchdog_are_killed_together
-  A process that left the group lives on:
+  a process that left it lives on:
     - a_process_outside_the_group_outlives_a_guard_that_is_killed_with_its_watchdog
   the watchdog has another:
     - the_watchdog_does_not_answer_to_the_guards_name
   solo stays locked:
     - solo_stays_locked_for_a_process_that_its_user_may_not_signal
-  A lease that cannot be renewed passes on regardless:
+  a lease that cannot be renewed passes on:
     - a_lease_passes_on_despite_a_process_that_its_user_may_not_signal
   the holder cannot reach it for the next 5 s:
     - after_a_loss_a_newcomer_waits_five_seconds
     - after_a_restart_the_holder_comes_before_a_newcomer
-  The old run is stopped when its holder hears of it:
     - a_holder_whose_lock_is_taken_stops_and_leaves_it_alone
   until the holder takes its lease back:
     - a_holder_takes_back_what_redis_lost_with_its_tick_and_fence
     - a_holder_that_is_cut_off_overlaps_the_next_run_until_it_hears
-  The lease ends that much sooner than the holder expects:
+  jumps ahead while the holder is cut off:
     - a_leap_of_the_redis_clock_ends_the_lease_of_a_holder_that_is_cut_off
   Redis evicts the lock while its holder is cut off:
     - a_holder_that_is_cut_off_overlaps_the_next_run_until_it_hears
   when a reset or the original cronlock comes:
     - a_forgotten_holder_gives_way_to_the_original
-  Both sides may run the job:
+  a replica is promoted by hand:
     - after_a_promotion_by_hand_both_sides_run_unless_a_replica_must_confirm
-  Every lock is new, and nothing refuses that:
-    - another_prefix_is_not_refused_and_gives_a_running_job_a_second_lock
-  The lock is free after 10 s:
+  a host that is alive, but cut off:
     - a_reset_leaves_the_holder_ten_seconds
     - a_holder_that_is_cut_off_overlaps_the_next_run_until_it_hears
-  The job outlives its lease, as asked:
+    - force_frees_a_job_from_a_dead_host_which_keeps_what_it_had_printed
+  "`CRONLOCK_ON_LOSS=continue` is set":
     - on_loss_continue_lets_the_job_run_on
-  A stop must read them all:
+  The kernel lacks `CONFIG_PROC_CHILDREN`:
     - the_child_of_a_thread_is_found_on_any_kernel
-  On waking, the job runs until its guard notices:
+  A whole machine or container is paused:
     - a_paused_machine_wakes_beside_the_next_run_which_has_the_higher_fence
   a number that rises with each run of a fleet job:
     - fences_rise_and_are_at_least_redis_time
@@ -76,32 +74,43 @@ A tick never runs twice:
     - a_slow_host_does_not_repeat_a_tick_however_late
     - launches_that_cron_replays_at_once_run_a_tick_once
     - a_clock_that_is_set_back_by_hours_repeats_no_tick
-  Any other solo job runs whenever cron starts it:
+  runs whenever cron starts it:
     - a_plain_solo_job_runs_at_every_launch_and_its_guard_prints_nothing_of_a_failure
   follow only a failure or a timeout, and end at the next tick:
     - attempts_go_on_until_one_succeeds_and_leave_one_record
     - no_attempt_follows_a_term_or_a_stop
     - no_attempt_starts_after_the_next_tick
-  only if its run was lost, and at most twice:
+  only if its run was lost or cut short by a shutdown, and at most twice:
     - a_run_that_is_going_is_not_taken_for_lost
     - a_tick_that_is_lost_three_times_counts_as_failed
     - a_tick_counts_as_failed_after_its_third_loss
-  A run by hand is an extra one, and claims no tick:
-    - now_and_reboot_take_the_lock_without_a_tick
-  "`catch_up` starts one late only with":
+    - a_run_that_a_shutdown_cuts_short_starts_again_and_one_that_is_stopped_does_not
+  A person needs `--again`:
+    - a_tick_runs_once_and_again_only_when_asked
+  In doubt, a tick does not start:
+    - a_stock_redis_that_restarts_between_two_hosts_launches_does_not_run_the_tick_again
+  "`catch_up` starts one late only if":
     - with_no_journal_a_tick_is_missed_and_that_is_said_once
     - without_proof_a_tick_is_missed_once_and_a_person_can_run_it
+  the longest of hour, day, week and month:
+    - a_schedules_period_is_the_longest_in_which_it_never_has_two_ticks
+  an edit, a rollout half done, a rename and a host from an old image:
+    - an_edit_after_the_days_run_does_not_run_the_day_again
+    - a_host_with_the_old_line_does_not_catch_up_a_day_that_has_run
+    - a_rename_that_moves_h_says_so_and_runs_the_day_on_no_host_again
+    - a_change_of_the_hosts_zone_does_not_run_the_day_again
+  brings two runs close across periods:
+    - an_edit_that_brings_two_runs_close_across_midnight_is_told
   Redis loses the claim of a finished tick:
     - a_flush_or_a_backup_that_is_put_back_lets_a_tick_run_again
   is put back from a backup:
     - a_flush_or_a_backup_that_is_put_back_lets_a_tick_run_again
-  which asks for no proof:
+  names the tick to the guard itself:
     - missed_repeats_a_tick_whose_records_are_lost
   The audit finds these:
     - the_odd_host_is_found
-  Hosts differ in the schedule or time zone of an adopted or hand-written line:
+  the schedule or zone of an adopted or hand-written line:
     - an_adopted_line_and_a_plain_solo_job_do_as_cron_does
-    - a_schedules_period_is_the_longest_in_which_it_never_has_two_ticks
   is later than its grace period:
     - a_finished_tick_keeps_the_original_out_only_for_the_grace_period
   more than 1,000 ticks late, with `MAX_SKEW` off:
@@ -126,23 +135,27 @@ Daylight saving:
   cronie also drops a fixed time:
     - under_cron_tz_only_a_job_with_timezone_or_catch_up_runs_once_when_clocks_change
 
-A tick that does not run is shown:
-  "`stuck` from the fifth skip in a row":
-    - a_frozen_solo_guard_without_its_watchdog_is_stuck_until_it_is_stopped
+Every tick has an outcome on record:
+  No later run or edit hides it:
+    - missed_and_paused_ticks_stay_on_record_when_the_next_has_run
+    - a_tick_that_waits_or_was_missed_stays_so_through_any_edit
   It starts after that run:
     - a_tick_waits_for_the_run_before_it_and_counts_one_skip
-  "`missed`, once the tick is 2 minutes old":
+    - a_tick_that_met_the_previous_run_is_skipped
+  "`missed`, once it is 2 minutes old":
     - a_tick_is_missed_once_it_is_two_minutes_old
     - a_launch_that_could_not_start_the_job_is_never_ok
     - real_cron_leaves_a_job_ok_until_it_is_stopped
   It starts when it can:
     - a_tick_that_was_missed_runs_late_and_once
     - a_tick_starts_late_once_and_then_needs_no_redis
-  "`missed`, with the name of the holder":
+  "`missed`, with the holder's name":
     - the_audit_finds_a_member_that_its_group_starves
     - a_member_gives_up_at_its_next_tick_or_its_windows_end_and_names_the_holder
   It starts after `resume`:
     - a_tick_that_fell_in_a_pause_starts_when_the_job_is_resumed
+  The job that it follows did not succeed:
+    - an_upload_never_sends_yesterdays_dump
   The host died after claiming it:
     - a_destroyed_host_leaves_a_lost_job_that_stop_cannot_stop
     - a_solo_run_that_is_killed_whole_is_lost_until_the_next
@@ -151,6 +164,9 @@ A tick that does not run is shown:
     - a_tick_whose_host_vanished_starts_again
   Only the latest tick is caught up:
     - only_the_latest_of_many_missed_ticks_runs
+  is left to a person:
+    - a_run_that_a_shutdown_cuts_short_starts_again_and_one_that_is_stopped_does_not
+    - a_tick_from_before_the_job_was_applied_never_runs
 
 What speaks, and when:
   A stranger on the port, an unreachable Redis, a bad setting, a timeout or a lost lease:
@@ -159,23 +175,19 @@ What speaks, and when:
     - a_bad_setting_is_201_with_one_line_and_nothing_runs
     - a_timeout_ends_every_descendant_even_one_that_ignores_it
     - a_holder_that_cannot_renew_is_gone_before_its_lease
-  Once, at the fifth skip in a row:
+  once, at the fifth skip in a row:
     - a_frozen_solo_guard_without_its_watchdog_is_stuck_until_it_is_stopped
     - a_stuck_job_is_mailed_about_once_and_shows_everywhere
     - one_host_reports_a_stuck_job_once
-  Each outcome. A launch with nothing due:
-    - each_solo_launch_leaves_a_syslog_line_a_history_and_metrics
-    - a_fleet_jobs_state_is_the_same_from_any_host
-    - a_job_runs_at_its_time_in_its_own_zone_and_other_launches_leave_no_trace
-  When you ask, until the next run:
-    - missed_holds_until_the_next_run_and_stays_in_the_ledger
-    - cron_stopped_across_a_tick_shows_in_the_audit_and_run_now_makes_up_for_it
-  A stopped cron (as a warning):
+  Missed ticks, once:
+    - missed_ticks_are_told_once_before_the_next_run
+    - one_host_of_a_fleet_tells_of_a_missed_tick
+  A stopped cron:
     - faults_in_other_peoples_lines_are_warnings
   an ignored file, a missing guard or program:
     - an_entry_that_cannot_run_is_an_error
     - a_stock_host_raises_no_alarm_and_then_just_what_did_not_run_is_found
-  an account that PAM refuses, and on cronie a missing home:
+  an account that PAM refuses:
     - verification_fails_just_the_jobs_that_cron_does_not_start
   at each run of the role:
     - a_rollout_warns_first_and_stops_at_the_first_failed_verification
@@ -190,18 +202,25 @@ What speaks, and when:
     - skips_that_cannot_be_counted_are_reported_once_the_holder_is_an_hour_old
 
 What goes unnoticed:
-  It counts as a success:
+  A job exits 0 without doing its work:
     - a_pipe_whose_first_command_fails_counts_as_a_success
-  The guard adds no message:
+  A job fails and prints nothing:
     - a_plain_solo_job_runs_at_every_launch_and_its_guard_prints_nothing_of_a_failure
-  Each run starts the count of skips again:
+  every other tick is skipped:
     - each_solo_launch_leaves_a_syslog_line_a_history_and_metrics
-  so the alert cannot fire:
+  its metrics with them:
     - no_alert_fires_for_a_host_that_is_no_longer_scraped
   A line is deleted by hand:
     - a_line_that_is_deleted_by_hand_leaves_only_its_metrics
-  It has no tick and no deadline:
+    - a_job_that_a_host_lacks_is_an_error_and_one_that_is_not_listed_a_warning
+  which has no ticks:
     - one_rule_fires_for_each_job_that_missed_and_for_no_other
+
+A pause holds:
+  nothing new starts by itself:
+    - nothing_new_starts_once_a_job_is_halted
+  holds on a new host, and through a flush:
+    - a_fleet_pause_holds_on_a_new_host_and_through_a_flush_until_a_later_resume
 
 A crash never needs a person:
   A port is free as soon as its holders are gone:
@@ -242,7 +261,7 @@ Guarding does no harm:
   keeps the lock, unless it has `release_on_exit`:
     - a_managed_lock_lasts_until_the_group_is_empty_but_not_for_a_daemon
     - with_release_on_exit_each_tick_starts_a_worker_that_lives_on
-  Adoption leaves those that it recognises, and `cron_guarded` warns of them:
+  Adoption leaves those that it recognises:
     - only_a_shell_script_that_its_user_can_read_counts_as_a_dispatcher
     - verification_warns_of_guarded_lines_only
   keeps every byte that is not ours:
@@ -291,9 +310,9 @@ Privilege:
   Kept output and ping URLs are readable by the job's user and root alone:
     - what_cron_mails_what_is_kept_and_what_the_monitor_hears
     - the_file_follows_the_option
-  The first stops the job, with a message:
+  stops the job with a message:
     - a_named_job_says_at_once_that_a_stranger_has_its_port
-  second fails verification:
+  which fails verification:
     - a_collision_with_a_line_in_any_table_fails_and_names_both
   Root's jobs can pin a port below 1024:
     - 1024_is_the_lowest_port_for_a_user_and_the_lowest_that_is_assigned
@@ -301,7 +320,7 @@ Privilege:
     - a_user_can_forge_their_own_history
   can take or reset any lock under the prefix:
     - whoever_can_read_the_password_can_reset_roots_lock
-  The task then warns:
+  The task warns:
     - a_link_planted_in_a_shared_metrics_folder_is_not_followed
   Commands show in the process list:
     - any_user_sees_a_jobs_command_in_the_process_list

@@ -1,4 +1,4 @@
-"""Each link between the manual's pages leads to a page, and to a heading that it has."""
+"""The manual's links lead somewhere, and its everyday pages use everyday words."""
 
 import re
 
@@ -23,3 +23,8 @@ def test_no_link_is_broken():
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"](docs/{page.name}) |" not in readme] == []
+
+
+def test_the_everyday_pages_need_no_words_of_the_internals():
+    pages = [ROOT / f"docs/{name}.md" for name in ("walkthrough", "migration", "recipes", "monitoring", "on-call")]
+    assert [page.name for page in pages if re.search(r"\b(proof|lease|fence)s?\b", page.read_text())] == []

@@ -76,7 +76,7 @@ class Host:
 
 def check_with_promtool(folder, hosts, firing, alert="CronJobIsOverdue", scrapes=8):
     """Scrapes are 5 minutes apart, and begin half an hour before NOW."""
-    manual = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/monitoring.md").read_text()
     (folder / "rules.yml").write_text(re.search(r"## Alerts.*?```yaml\n(.*?)```", manual, re.DOTALL)[1])
     series = [
         {

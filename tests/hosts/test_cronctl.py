@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from lab.waiting import wait_for
-from support import ROOT
+from support.manual import blocks
 from support.modules import HOLD, Modules, crontab, hold, launch, set_crontab
 
 pytestmark = pytest.mark.hosts
@@ -228,7 +228,7 @@ def test_a_deploy_window_waits_for_runs_and_lifts_only_its_own_pauses(host, modu
     assert re.search(r"slow +root +resumed", done.stdout) and re.search(r"'broken' stays paused.*ticket 7", done.stderr)
     assert crontab(host) == before
 
-    [recipe] = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/cronctl.md").read_text(), re.S)
+    _for_a_fleet, recipe = blocks("docs/recipes.md#A deploy window", "sh")
     host.write("/srv/deploy", "#!/bin/sh\ncronctl list >/shared/meanwhile\n", 0o755)
     host.run(recipe, cwd="/srv")
     assert host.read("/shared/meanwhile").count("(deploy)") == 2 and crontab(host) == before

@@ -83,21 +83,11 @@ def test_a_run_from_before_its_line_was_guarded_is_not_seen(host, modules):
     assert second != first and unguarded.poll() is None
 
 
-def test_a_running_job_that_is_removed_and_added_under_another_name_starts_beside_itself(host, modules):
+def test_a_running_job_that_is_removed_is_not_added_under_another_name(host, modules):
     [job] = modules.cron_guarded(name="old", job=HOLD)["jobs"]
-    first, _ = hold(host, job)
-    modules.cron_guarded(name="old", state="absent")
-    [job] = modules.cron_guarded(name="new", job=HOLD)["jobs"]
     hold(host, job)
-    assert first.poll() is None
-
-
-def test_another_prefix_is_not_refused_and_gives_a_running_job_a_second_lock(fleet_host, modules):
-    [job] = modules.cron_guarded(name="a", guard="cronlock", job=HOLD)["jobs"]
-    first, _ = hold(fleet_host, job)
-    modules.cronlock_config(settings={"host": "store", "prefix": "other."}, auth="hunter2")
-    hold(fleet_host, job)
-    assert first.poll() is None
+    modules.cron_guarded(name="old", state="absent")
+    assert "command of the removed job 'old'" in modules.refusal("cron_guarded", name="new", job=HOLD)
 
 
 def test_a_lease_passes_on_despite_a_process_that_its_user_may_not_signal(fleet_host, modules, store):

@@ -1,6 +1,7 @@
 """The manual's examples, run as they are printed."""
 
 import re
+import textwrap
 
 import pytest
 import yaml
@@ -8,8 +9,8 @@ import yaml
 from lab.redis_servers.certificates import Certificates
 from lab.waiting import wait_for
 from support import COLLECTION, ROOT
-from support.manual import blocks, examples
-from support.modules import Modules, crontab, set_crontab
+from support.manual import blocks, commands, examples
+from support.modules import crontab, set_crontab
 
 pytestmark = pytest.mark.hosts
 VAULT = {"vault_redis_password": "PASSWORD", "vault_sentinel_password": "other"}
@@ -28,53 +29,42 @@ def test_the_plays_and_tasks(host, playbooks):
     host.start_redis()
     set_crontab(host, "@daily legacy\n")
     [play] = examples("README.md")[0]
-    pages = ["docs/reference.md", "docs/migration.md", COLLECTION / "README.md"]
-    tasks = [task for page in pages for example in examples(page) for task in example]
+    pages = ["docs/reference.md", COLLECTION / "README.md"]
+    play["tasks"] += [task for page in pages for example in examples(page) for task in example]
     for module in sorted(COLLECTION.glob("plugins/modules/cron_guarded*.py")):
-        tasks += yaml.safe_load(re.search(r'^EXAMPLES = r"""(.*?)"""', module.read_text(), re.M | re.S)[1])
-    [make_up] = [task for task in tasks if task.get("ops.cronlock.cron_guarded_control", {}).get("missed")]
-    make_up.update(register="made_up", failed_when="'has no missed tick' not in made_up.msg")  # The job is new.
-    playbooks.run([play | {"tasks": tasks}, *examples(COLLECTION / "roles/cronlock/README.md")[0]])
+        play["tasks"] += yaml.safe_load(re.search(r'^EXAMPLES = r"""(.*?)"""', module.read_text(), re.M | re.S)[1])
+    for task in play["tasks"]:
+        if {"missed", "tick", "since"} & set(task.get("ops.cronlock.cron_guarded_control", ())):
+            # The job is new, and has no such tick.
+            task.update(register="done", failed_when="done.msg is not search('no missed tick|future|older than')")
+    guide = (COLLECTION / "docs/docsite/rst/guide.rst").read_text()
+    [of_guide] = map(textwrap.dedent, re.findall(r"code-block:: yaml\+jinja\n\n((?:    .*\n)+)", guide))
+    playbooks.run([play, *examples(COLLECTION / "roles/cronlock/README.md")[0], *yaml.safe_load(of_guide)])
     names = re.findall(r"-name=([a-z]+)", crontab(host) + host.read("/etc/cron.d/app"))
-    assert sorted(names) == ["backup", "billing", "cleanup", "legacy", "mailer", "queue", "sitemap"]
+    assert sorted(names) == ["backup", "billing", "cleanup", "legacy", "mailer", "queue", "report", "sitemap"]
     assert re.search(r"^#PAUSED .* www-data .*-name=thumbnails .*-alert-after=2", host.read("/srv/crontab"), re.M)
 
 
-def test_the_road_from_plain_lines_to_a_rollout(lab, host, modules, playbooks):
-    host.start_redis()
-    modules.cronlock_config(settings={"host": "redis.internal"})
+def test_a_named_file_is_adopted_and_restored(lab, host, playbooks):
     renewals = "0 */12 * * * root test -x /usr/bin/certbot && certbot -q renew\n"
-    hosts = [host, lab.add_host("web2", sshd=True)]
-    for each in hosts:
-        each.write("/etc/cron.d/renewals", renewals)
+    host.write("/etc/cron.d/renewals", renewals)
+    playbooks.tasks(*examples("docs/migration.md")[0])
+    assert "-name=certbot" in host.read("/etc/cron.d/renewals")
     lab.inventory(playbooks.folder / "hosts.yml")
-    _install, *first_look = blocks("README.md", "sh")[0].splitlines()
-    _audit, adopt, export, restore, *rollouts = "".join(blocks("docs/migration.md", "sh")).splitlines()
-    for command in (*first_look, adopt, restore):
-        playbooks.typed(command)
+    [restore] = commands("docs/migration.md")
+    playbooks.typed(restore)
     assert host.read("/etc/cron.d/renewals") == renewals
 
-    for each in hosts:
-        Modules(each).cron_guarded_adopt(cron_file="renewals")
-    set_crontab(host, "@daily /bin/sync\n")
-    [fleet_job] = modules.cron_guarded_adopt(guard="cronlock")["jobs"]
-    assert export.startswith(blocks("docs/export.md", "sh")[0].strip())
-    for command in (export, *rollouts):
-        playbooks.typed(command)
-    [shown] = blocks("docs/export.md", "yaml")
-    assert yaml.safe_load((playbooks.folder / shown.split()[1]).read_text()) == yaml.safe_load(shown)
-    jobs = {job["name"]: job for job in modules.cron_guarded_info()["jobs"]}
-    assert jobs.keys() == {"certbot", "sync"}
-    assert jobs["sync"]["key"] == fleet_job["key"]
 
-
-def test_the_tasks_for_late_runs_groups_output_and_pings(host, modules, playbooks):
-    host.start_redis("--appendonly", "yes")
+def test_an_export_is_rolled_out_as_a_second_inventory_and_keeps_a_fleet_jobs_key(host, modules, playbooks):
+    host.start_redis()
     modules.cronlock_config(settings={"host": "redis.internal"})
-    tasks = [task for page in ("docs/runs.md", "docs/output.md") for example in examples(page) for task in example]
-    urls = {"vault_import_ping_url": "http://localhost/import", "vault_push_url": "http://localhost/push"}
-    playbooks.run([{"hosts": "all", "gather_facts": False, "vars": urls, "tasks": tasks}])
-    assert re.findall(r"-name=([a-z]+)", crontab(host)) == ["billing", "dump", "vacuum", "import", "prune"]
+    set_crontab(host, "@daily /bin/sync\n")
+    [adopted] = modules.cron_guarded_adopt(guard="cronlock")["jobs"]
+    playbooks.run("export")
+    playbooks.run("rollout", "-i", "cronlock-export")
+    [job] = modules.cron_guarded_info()["jobs"]
+    assert (job["name"], job["key"]) == ("sync", adopted["key"])
 
 
 def test_the_entries_are_what_the_module_writes(host, modules):
@@ -84,15 +74,17 @@ def test_the_entries_are_what_the_module_writes(host, modules):
     assert [crontab(host)] == blocks("docs/reference.md", "")
 
 
-def test_the_operators_commands(lab, host, playbooks):
+def test_the_server_and_its_least_acl_serve_the_role_and_the_operator(host, playbooks):
     server, acl = blocks("docs/redis.md", "")
     host.start_redis(*(word for line in server.splitlines() for word in f"--{line}".split()))
     host.run("redis-cli", input=f"{acl}ACL SETUSER default off\n")
     playbooks.host_vars("web1", **examples("docs/redis.md")[0], **VAULT, cronlock_jobs=MAILER)
-    lab.inventory(playbooks.folder / "hosts.yml")
-    lines = "".join(blocks("docs/operations.md", "sh") + blocks("docs/audit.md", "sh")).splitlines()
-    said = " ".join(playbooks.typed(line).words for line in lines)
-    assert '"mailed"' in said and "appendonly" not in said and (playbooks.folder / "reports/cron.html").exists()
+    assert "appendonly" not in playbooks.role().words
+    pause, stop, resume = (line.replace("billing", "mailer") for line in commands("docs/on-call.md"))
+    assert "ticket 7" in host.run(pause).stdout
+    assert host.run("cronctl run mailer").stdout == "mailed\n"
+    host.run(stop)
+    assert "resumed" in host.run(resume).stdout
 
 
 def test_sentinel_and_tls_through_the_role(lab, host, playbooks):

@@ -124,14 +124,16 @@ def test_root_follows_no_link_that_the_jobs_user_left(host, modules):
     assert kept["alice"] is None and kept["root"]["text"] == "of root\n"
 
 
-def test_the_manuals_tasks_show_hostile_output_as_text(lab, playbooks):
+def test_a_play_shows_hostile_output_as_text(lab, playbooks):
     host = lab.add_host("web1", sshd=True)
     host.write("/srv/import.sh", f"#!/bin/sh\n{HOSTILE}\n", 0o755)
-    apply, *others = (task for example in examples("docs/output.md") for task in example)
+    job = {"name": "import", "job": "/srv/import.sh", "output": "quiet", "ping": "{{ vault_ping_url }}"}
+    ask = {"ops.cronlock.cron_guarded_info": {"name": "import", "output": True}, "register": "cron"}
+    show = {"debug": {"var": "cron.jobs[0].last_failure_output"}}
     run = {"ops.cronlock.cron_guarded_control": {"name": "import", "action": "run"}, "failed_when": False}
     save = {"copy": {"dest": "/shared/text", "content": "{{ cron.jobs[0].last_failure_output.text }}"}}
-    play = {"hosts": "all", "gather_facts": False, "tasks": [apply, run, *others, save]}
-    shown = playbooks.run([play], vault_import_ping_url=f"{HTTP}/s3cret", vault_push_url=f"{HTTP}/s3cret").stdout
+    play = {"hosts": "all", "gather_facts": False, "tasks": [{"ops.cronlock.cron_guarded": job}, run, ask, show, save]}
+    shown = playbooks.run([play], vault_ping_url=f"{HTTP}/s3cret").stdout
     assert host.read("/shared/text") == AS_TEXT
     assert "{{ 6*7 }}" in shown and "s3cret" not in shown
 
@@ -139,7 +141,7 @@ def test_the_manuals_tasks_show_hostile_output_as_text(lab, playbooks):
 def test_the_manuals_push_example_tells_kuma_up_and_down(lab, playbooks):
     host = lab.add_host("web1", sshd=True)
     host.spawn([PYTHON, monitor.__file__, "8080", "/shared/http"])
-    play = {"hosts": "all", "gather_facts": False, "tasks": examples("docs/output.md")[1]}
+    play = {"hosts": "all", "gather_facts": False, "tasks": examples("docs/monitoring.md#Pings")[0]}
     playbooks.run([play], vault_push_url=f"{HTTP}/api/push/s3cret?status=up&msg=OK&ping=")
     wait_for(host.path("/shared/http").exists, "the monitor to listen")
     for exit_code in (0, 1):

@@ -8,8 +8,12 @@ from support import ROOT
 
 
 def fenced(page):
-    """The language and the text of each block."""
-    return re.findall(r"^```(\w*)\n(.*?)^```$", (ROOT / page).read_text(), re.M | re.S)
+    """The language and the text of each block. `PAGE#Heading` has only those under that heading."""
+    path, _, heading = str(page).partition("#")
+    text = (ROOT / path).read_text()
+    if heading:
+        text = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return re.findall(r"^```(\w*)\n(.*?)^```$", text, re.M | re.S)
 
 
 def blocks(page, language):
@@ -18,6 +22,10 @@ def blocks(page, language):
 
 def examples(page):
     return [yaml.safe_load(text) for text in blocks(page, "yaml")]
+
+
+def commands(page):
+    return "".join(blocks(page, "sh")).splitlines()
 
 
 def sessions(page):

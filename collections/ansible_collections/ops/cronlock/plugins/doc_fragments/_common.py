@@ -62,6 +62,7 @@ options:
   metrics_dir:
     description:
       - A folder that the Prometheus node exporter's textfile collector reads. Each job keeps one file there.
+        The jobs' users must be able to enter it.
       - The task writes the file if it is missing or empty, so that an alert can fire for a job that never starts.
     type: path
 attributes:

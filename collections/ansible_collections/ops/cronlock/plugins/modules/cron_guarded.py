@@ -34,7 +34,9 @@ options:
     description:
       - The command, on one line. Required if O(state=present).
       - It means what it would mean typed into the crontab's shell. A C(%) needs no escaping, and C(\\%) is a percent
-        sign too.
+        sign too. The whole command is inside the guard, pipes and redirections included.
+      - A pipe has the exit code of its last command. To catch a failure earlier in it, begin with
+        C(set -o pipefail;), and set C(SHELL) to bash in O(job_env).
     type: str
     aliases: [value]
   user:
@@ -75,7 +77,7 @@ options:
     description:
       - In place of the time fields, all five in one string, or a word such as V(@daily).
       - C(H), C(H/15) and C(H(0-7\)) stand for a value that a stable hash picks, which spreads jobs out. It hashes the
-        host and name for solo, and the name alone for cronlock.
+        host and name for solo, and the name alone for cronlock. As a day, it picks from 1 to 28.
     type: str
   cron_file:
     description:
@@ -98,7 +100,7 @@ options:
     description:
       - V(solo) locks a loopback port. V(cronlock) locks a key in the Redis that C(/etc/cronlock.conf) names, and
         needs redis-py on the host.
-      - A change of guard, user, port or key is refused while the job runs.
+      - A change of guard, user, port or key is refused while the job runs, and while Redis cannot say whether it does.
     type: str
     choices: [solo, cronlock]
     default: solo
@@ -106,13 +108,17 @@ options:
     description: For solo, use this port instead of an assigned one.
     type: raw
   port_range:
-    description: The ports to assign from. A job keeps the port that it has, even if the range changes.
+    description:
+      - The ports to assign from. A job keeps the port that it has, even if the range changes.
+      - A new job starts from a hash of its user and name, and takes the next port that no crontab names, that is not
+        in use, and that C(/etc/services) does not list. Ephemeral ports are used last.
     type: raw
     default: 62000-64999
   key:
     description:
       - For cronlock, use this key instead of the job's name. Two jobs on a host may share a key only if both set it.
-      - Of two that share a key and are due together, one is skipped. To have them take turns, use O(lock_group).
+      - Of two that share a key and are due together, only one runs. To have them take turns, use O(lock_group).
+      - A name that starts with a brace or a backslash gives a key with a backslash in front.
     type: str
   lease:
     description:
@@ -141,8 +147,8 @@ options:
       - A duration is a number of seconds, or has units, as in V(90s), V(30m), V(6h), V(2d) and V(1h30m).
       - Only the latest scheduled time runs, once, within 5 minutes of its becoming possible. One from before the job
         was installed or enabled never runs by itself.
-      - A late start needs proof that the run has not happened. Without it, as after Redis has lost its data, the run
-        is recorded as missed.
+      - It starts late only if the records show that it has not run. If they may be incomplete, as after Redis has lost
+        its data, its tick is left to a person.
     type: raw
     version_added: 1.1.0
   after:
@@ -152,6 +158,9 @@ options:
         fleet, they may run on different hosts.
       - If that has not happened by the end of its O(catch_up), or with none by its next tick, the tick is C(blocked).
       - It must not be due earlier in the hour, day, week or month than they are. The same time is fine.
+      - Only a run for a tick counts, so run a failed one again with C(cronctl run --tick) and C(--again).
+      - If they have another user, this job's user gets an ACL to read their journal and history. For solo, that is
+        refused on a file system without ACLs.
     type: raw
     version_added: 2.0.0
   rerun_if_lost:
@@ -159,6 +168,7 @@ options:
       - If the host dies or the lease is lost in mid-run, start that run again. It needs O(catch_up), and a job that is
         safe to repeat.
       - It starts within a minute of the end of the lost run's lock, which for a fleet job is its O(lease).
+      - A TERM to the guard, as at a shutdown, counts as a loss. A run that C(cronctl stop) ends does not start again.
       - A run that is lost 3 times counts as failed.
     type: bool
     default: false
@@ -167,7 +177,8 @@ options:
     description:
       - After a failure or a timeout, try up to so many more times, at most 100. The attempts share one lock and one
         record, and E(CRONLOCK_ATTEMPT) counts them from 1.
-      - None starts after the next scheduled time, a stop or a lost lease.
+      - None starts after the next scheduled time, a stop, a signal to the guard or a lost lease, nor once the job is
+        paused, disabled or removed.
     type: raw
     version_added: 1.1.0
   retry_delay:
@@ -178,7 +189,8 @@ options:
     description:
       - Jobs that name one group take turns, whatever their users and tasks. For solo that is on the host, and the group
         gets a port from O(port_range). For cronlock it is across the fleet.
-      - A member waits until its next scheduled time or the end of its O(catch_up), and then counts as skipped.
+      - A member waits until its next scheduled time or the end of its O(catch_up), and its tick is then C(missed). Its
+        O(timeout) counts from its start, and it keeps the group between its attempts.
       - All members must have the same O(guard). Letter case does not matter.
     type: str
     version_added: 1.1.0
@@ -194,7 +206,11 @@ options:
       - V(mail), the default, leaves the job's output to cron.
       - V(keep) also keeps the last 16 KB of each of the last 10 runs, and of the last failure, on the host that ran it.
         Only the job's user and root can read them, with C(cronctl output) or M(ops.cronlock.cron_guarded_info).
-      - V(quiet) keeps the same, and passes that end to cron only if the run fails.
+      - V(quiet) keeps the same, and passes that end to cron only if the run fails. A run by hand always shows it.
+      - All attempts share one output. The files are not masked, never go to Redis, and stay when the job is removed.
+      - With either, the job writes into a pipe and sees no terminal. What it redirects itself is not kept, and the
+        order of two streams that go to different places is approximate. If the reader C(clk-o) is killed, the job gets
+        SIGPIPE.
     type: str
     version_added: 1.1.0
   ping:
@@ -203,7 +219,11 @@ options:
         that stays down. An ordinary skip sends nothing. A ping never delays the job or changes its exit code.
       - Give one http or https URL in the style of healthchecks, which gets C(/start), the exit code or C(/fail) added,
         and the end of any kept O(output) as its body. For another monitor, give a dictionary with any of C(start),
-        C(success) and C(failure), each a URL that is fetched as it is.
+        C(success) and C(failure), each a URL that is fetched as it is, with GET.
+      - A ping gets 3 attempts of 10 seconds, or one if the monitor refuses it, and leaves a line in syslog if it fails.
+        It follows up to 5 redirects, never from https to http. A URL's C(user:password@) goes only to its own host.
+      - HTTPS is checked against the system's authorities. E(SSL_CERT_FILE) and E(https_proxy) apply if the table sets
+        them, as O(job_env) does not reach the guard.
       - V(false) or an empty string turns it off, also where a default has turned it on.
       - The URLs are secrets. They lie in a file that only the job's user can read, and the entry has only a switch. So
         a new URL counts as a change, but shows in no diff.
@@ -244,7 +264,8 @@ options:
       - Up to 10,000 jobs, applied in one run. Each takes the options of a single job, and the task's own options are
         their defaults.
       - Within a O(job_set), a name is one job, whose entry moves if its user or file changes. A change of both
-        user and command counts as a move only with O(exclusive).
+        user and command counts as a move only with O(exclusive). Each move or removal that the task did not name is a
+        warning.
     type: list
     elements: raw
   job_defaults:
@@ -276,6 +297,15 @@ options:
         that fails.
     type: bool
     default: false
+notes:
+  - An existing line is taken over in place if it follows the job's C(#Ansible:) marker, or if it has no marker and has
+    the job's user, command and schedule. The same line under other variables, or with input after a C(%), stays.
+  - A task with a single O(name) moves an entry from another table only if it has the same user, command and schedule.
+    Another set's entry of that name stays, unless it is just alike.
+  - Debian cron takes 998 bytes of command, guard included, and 5,000 entries in a table.
+  - On busybox crond, a C(#) in a command, O(cron_file), V(@reboot), weekday 7, a day of C(*/N), and a day together with
+    a weekday are refused, because it reads them differently.
+  - A user's table is checked against C(crontab -l) before and after it is written.
 seealso:
   - module: ops.cronlock.cron_guarded_verify
   - module: ops.cronlock.cron_guarded_adopt

@@ -13,6 +13,16 @@ description:
   - A line that cannot be adopted safely, that a guard would harm, or that uses C(flock), stays as it is and is
     reported. To tell, the module reads the line's scripts with the rights of its user, and never runs them.
 author: The ops.cronlock maintainers (!UNKNOWN)
+notes:
+  - It recognises the dispatchers of Laravel, Crunz, Symfony's ScheduleBundle, Magento 2, CodeIgniter, Yii and Moodle.
+    It reads three levels of shell scripts for them, and the first 512 KiB of each, but none whose path only a shell
+    can work out.
+  - It recognises by their comments what whenever, Magento, Puppet, Chef, Salt and django-crontab write, and files in
+    C(/etc/cron.d) that say that Ansible manages them.
+  - It also leaves a line that cron does not run, that would become too long, or whose own guard covers only a part
+    and cannot be widened, and the table of a user whom Debian's C(cron.allow) or C(cron.deny) bars.
+  - cronlock takes no lines that differ only in a leading sleep, nor a sleep that may last until the next tick. With
+    O(metrics_dir), a line that sleeps for over 5 minutes is left. A random sleep stays inside the guard.
 extends_documentation_fragment:
   - ops.cronlock._common
   - ops.cronlock._common.bin_dir

@@ -9,6 +9,12 @@ description:
   - Reads all users' crontabs, C(/etc/crontab) and C(/etc/cron.d), hand-written lines included, and changes nothing.
   - Fails if it finds an error. Without root it cannot read other users' crontabs, and says so.
 author: The ops.cronlock maintainers (!UNKNOWN)
+notes:
+  - To find a missing program, it follows each line as its shell would, through C(PATH), C(cd), wrappers such as
+    C(nice), and the script given to an interpreter. It runs nothing, looks inside no script, and passes over what only
+    a run could tell. Under busybox crond, it looks only for names with a path.
+  - To switch off a script in C(/etc/cron.daily) without a warning, end its name in C(.disabled), and on Red Hat also
+    make it non-executable.
 extends_documentation_fragment:
   - ops.cronlock._common
   - ops.cronlock._common.cron_files
@@ -31,7 +37,7 @@ problems:
     kind:
       description:
         - Errors are V(port_collision), V(key_collision), V(nested_lock), V(port_in_use), V(wrong_ticks),
-          V(split_group), V(no_ping) and V(unknown_cron).
+          V(split_group), V(no_ping), V(unknown_cron), V(unknown_leader) and V(cannot_follow).
         - V(guard_missing), V(file_ignored), V(user_refused) and V(bad_line) are errors for our entries, and warnings
           for other lines.
         - Warnings are V(cron_not_running), V(unreadable), V(ephemeral_port), V(half_guarded), V(bare_percent),

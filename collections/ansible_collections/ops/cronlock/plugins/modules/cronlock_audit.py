@@ -63,7 +63,16 @@ EXAMPLES = r"""
 
 RETURN = r"""
 problems:
-  description: Each with its C(severity), C(kind), C(message) and C(hosts), errors first.
+  description:
+    - Each with its C(severity), C(kind), C(message) and C(hosts), errors first. Besides the following, the kinds are
+      those of M(ops.cronlock.cron_guarded_verify).
+    - Errors are V(unreachable), V(redis_down), V(missed), V(lost), V(not_applied) for a job of the inventory that a
+      host lacks, and V(unguarded_somewhere) for a fleet job that a host has outside cronlock.
+    - Where hosts disagree about a fleet job, the error ends in C(_differs), after C(key), C(redis), C(schedule),
+      C(timezone), C(command), C(variables), C(after), C(chdir), C(catch_up), C(rerun_if_lost), C(retries),
+      C(retry_delay), C(lock_group) or C(release_on_exit).
+    - Warnings are V(failing), V(single_host), V(unlisted), V(unknown), V(unverified) and V(clock_skew). A skew over
+      300 seconds, on a host with fleet jobs, is an error.
   returned: always
   type: list
   elements: dict

@@ -18,8 +18,8 @@ argument_specs:
             command, and its C(H) a fixed time. Nothing then keeps its runs from overlapping.
           - V(unguarded) changes nothing on a host where plain cron would run a listed job differently, and names each.
             That is a fleet job, a paused job, one whose command uses C(CRONLOCK_TICK), C(CRONLOCK_ATTEMPT) or
-            C(CRONLOCK_FENCE), and one with C(timezone), C(catch_up), C(retries), C(timeout), C(lock_group), C(ping)
-            or C(output=quiet).
+            C(CRONLOCK_FENCE), and one with C(timezone), C(catch_up), C(retries), C(timeout), C(lock_group), C(ping),
+            C(after), a month end or C(output=quiet).
         type: str
         choices: [present, absent, unguarded]
         default: present
