@@ -62,12 +62,47 @@ releases:
         - A fleet job with ``catch_up`` that lost its lease while it waited for its ``lock_group`` could use up its tick
           without running, if the group came free at that moment.
   2.0.0:
+    release_date: "2026-12-31"
     changes:
       release_summary: >-
-        Guards that a job cannot find, and one runtime on each host for the guards, cronctl and the modules. To upgrade,
-        first bring any host that has the guards of 1.0.0 to 1.1.1. Then upgrade every controller, and apply or adopt the
-        jobs again. Running jobs are not disturbed, and all that 1.0.0 and 1.1.1 stored still opens.
+        An outcome on record for every tick, reruns and backfills, pauses for a whole fleet, jobs that follow others, and
+        guards that a job cannot find. To upgrade, first bring any host that has the guards of 1.0.0 to 1.1.1. Then
+        upgrade every controller, and apply or adopt the jobs again. Running jobs are not disturbed, and all that 1.0.0
+        and 1.1.1 stored still opens.
+      major_changes:
+        - Each job has a ledger of its last 1,000 ticks, which follows it through edits and renames. ``cronctl ticks``,
+          ``ticks`` in ``cron_guarded_info`` and the audit's strip show it. A job with ``catch_up``, ``after`` or ``ping``
+          tells of missed ticks at a later launch.
+        - "``cronctl run --tick`` runs a past tick, with ``--again`` even if it has started, and ``cronctl backfill`` fills a
+          gap. ``cron_guarded_control`` and the playbooks ``run_now`` and ``backfill`` do the same."
+        - "``cronctl pause --fleet``, or ``scope: fleet``, pauses a fleet job on unreachable and new hosts too."
+        - A job with ``after`` starts its tick once the jobs that it names have succeeded.
       breaking_changes:
+        - A managed job that claims its ticks runs once in each hour, day, week or month of its schedule. After an edit of
+          its schedule or zone, a tick in a period that has had its run is ``superseded``. Stop pausing for such edits,
+          once every host is upgraded. If you want the second run, use ``cronctl run --tick`` with ``--again``.
+        - The playbook ``pause`` also pauses a fleet job in Redis, for every host, unless ``--limit`` or ``cronlock_hosts``
+          leaves hosts out. Set ``cronlock_scope=host`` for the old reach. Lift such a pause with the playbook ``resume``
+          on all hosts, or with ``cronctl resume --fleet``. Hosts with older guards do not know of it.
+        - The playbooks ``pause``, ``resume``, ``run_now`` and ``stop`` print one summary, and fail in that last task. A name
+          that no host has changes nothing, and a pause fails if no host could tell Redis. Have scripts read the exit code,
+          or call ``cron_guarded_control``, in place of reading the output of tasks.
+        - A change of Redis, its database or its prefix is refused unless the fleet jobs are idle and paused for the
+          fleet. Pause, roll out and resume, or set ``cronlock_old_redis`` to ``gone`` or ``same_data`` for that run.
+        - A run by hand that names no tick is refused if the command uses ``CRONLOCK_TICK`` with no default. Give
+          ``--tick``, or write a default, as in ``${CRONLOCK_TICK:-$(date +%s)}``.
+        - "``--missed`` and ``missed: true`` take the latest missed tick however old it is, so a second call runs the one
+          before, where it was refused. In a script that may be repeated, name the tick with ``--tick``."
+        - Pausing, disabling or removing a job also ends its retries and its wait for a group. To let those finish, wait
+          until the job is idle before you pause it.
+        - With ``rerun_if_lost``, a run whose guard gets TERM, as at a shutdown, starts again. So does, with ``catch_up``,
+          the tick of a job that was waiting for its group. To end either for good, use ``cronctl stop``.
+        - A Redis with no append-only file that has started since a tick does not let that tick start, even on time, as
+          another host may have run it. Turn on ``appendonly`` as the manual says, or run such a tick by hand.
+        - A task refuses a new job whose command is still running under a name that was removed. Wait for that run, or
+          rename jobs with ``replaces``.
+        - The audit fails if a host lacks a job that the inventory lists. Roll out first, or set
+          ``cronlock_audit_inventory=false``.
         - Entries begin with ``exec``, and guards hide their arguments, so that a job cannot find its guard in the
           process list. Apply or adopt the jobs again, with every controller upgraded. Use ``cronctl run`` in place of
           pasting a line. The helpers ``job-watchdog``, ``job-output`` and ``job-ping`` are now ``clk-w``, ``clk-o`` and
@@ -92,6 +127,13 @@ releases:
           ``cronlock_preflight``, and with ``step: export`` for ``cronlock_export``. To list a host's lines, use
           ``cron_guarded_info``."
       minor_changes:
+        - Schedules take ``L`` and ``LW`` as the day, and forms such as ``5L`` and ``1#2`` as the weekday.
+        - A job with ``rerun_if_lost`` is launched each minute, and so starts again within a minute of its lock's end.
+        - "``stop`` takes ``force``, which frees a job from a host that has vanished, and finds a job that was removed."
+        - Output is stored while a run is going, and the playbook ``show`` finds it on any host.
+        - "``cronlock_state: unguarded`` leaves the listed jobs to plain cron, and uninstalls."
+        - A job keeps 1,100 records in place of 50, and ``replaces`` keeps them too.
+        - Exported jobs have better names, and their lines' comments.
         - Whatever installs a guard installs ``cronctl`` too, so ``cron_guarded`` and adoption now do. Another
           program of that name stays, with a warning.
         - A task sends the collection's code only to a host that lacks it, and nothing patches Ansible or Python any more.
@@ -105,6 +147,11 @@ releases:
         - A job is ``stuck`` at the first skip that a leftover process causes.
         - The role names all that ``cronlock_state=absent`` removes, and ``cron_guarded`` returns ``removed``.
       bugfixes:
+        - A tick that waits or was missed stays so through an edit, a rename, or a change of user, port or hosts. Neither a
+          full disk nor a run under a wrong clock hides a bad night.
+        - Members of a ``lock_group`` no longer overlap while it is renamed.
+        - A promoted replica no longer passes for a lone server, nor a journal from a slow clock for a whole one.
+        - A broken config leaves its tick free, and a host raises no alarm for a tick that it knows to have run elsewhere.
         - A disabled job keeps its pauses. A user without root pauses the jobs that they can.
         - Verification sees a port that a hand-written line gives as ``-lock`` or ``-group-port``.
         - Both guards read ``CRONLOCK_NOW=no`` as no, and a config file cannot set ``NOW`` or ``MISSED``.
