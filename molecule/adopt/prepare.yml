@@ -51,5 +51,5 @@
     - name: The audit finds each planted fault
       ansible.builtin.import_tasks: tasks/audit.yml
       vars:
-        expected: [bare_percent, command_differs, half_guarded, key_differs, port_collision, schedule_differs,
-                   single_host, timezone_differs, unguarded_somewhere]
+        expected: [bare_percent, command_differs, half_guarded, key_differs, not_applied, port_collision,
+                   schedule_differs, timezone_differs, unguarded_somewhere, unlisted]
