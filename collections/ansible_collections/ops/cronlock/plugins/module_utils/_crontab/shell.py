@@ -84,6 +84,7 @@ class Command:
 
     words: list[Word] = field(default_factory=list)
     redirects: list[tuple[str, str]] = field(default_factory=list)
+    is_piped: bool = False  # It reads the output of the command before it.
 
     def after_assignments(self) -> list[Word]:
         return list(itertools.dropwhile(Word.is_assignment, self.words))
@@ -94,7 +95,7 @@ def commands(text: str) -> list[Command]:
     redirect = ""
     for token in _TOKEN.finditer(text):
         if token.lastgroup == "operator":
-            found.append(Command())
+            found.append(Command(is_piped=token[0] in ("|", "|&")))
         elif token.lastgroup == "word" and redirect:
             found[-1].redirects.append((redirect, Word(token[0], token.start()).value))
         elif token.lastgroup == "word":
