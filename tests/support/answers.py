@@ -35,6 +35,7 @@ MAILER = {
     "lock_group": "",
     "release_on_exit": False,
     "chdir": "",
+    "after": [],
     "job_set": "default",
     "own_timezone": "",
     "output": "",
