@@ -14,7 +14,7 @@ from chaos import plan
 from chaos.checker import Checker, judge
 from chaos.jobs import JOBS
 from chaos.pace import Waits
-from chaos.records import Job, Launch, Outage, Reading, Run, Setback, Wipe
+from chaos.records import Job, Launch, Outage, Pause, Reading, Run, Setback, Wipe
 from chaos.releases import BREAKAGES, Releases
 from lab.waiting import wait_for
 from support import ROOT
@@ -289,10 +289,10 @@ def test_members_of_a_group_never_overlap(guard, across_hosts):
     assert found(ran(0, job=dump), ran(0, "web2", vacuum, late=1)) == across_hosts
 
 
-def daily(launch, day, hour, earlier_hours=()):
+def daily(launch, day, hour, known_ticks=()):
     launch.job = replace(launch.job, hour=hour)
     launch.day, launch.times = day, (hour, "UTC")
-    launch.known_times = tuple((each, "UTC") for each in (*earlier_hours, hour))
+    launch.known_ticks = known_ticks
     return launch
 
 
@@ -302,10 +302,50 @@ def test_a_day_has_one_run_whatever_its_schedules():
     assert found(daily(ran(0), "Monday", 0), daily(skipped(1800, "web2"), "Tuesday", 6)) == ["missed_tick"]
 
 
-@pytest.mark.parametrize(("earlier_hours", "kinds"), [((), []), ((0,), ["doubled_period"])])
-def test_lost_data_excuses_a_second_run_only_on_a_host_that_never_had_the_first_schedule(earlier_hours, kinds):
-    second = daily(ran(360, "web2"), "Monday", 6, earlier_hours)
+@pytest.mark.parametrize(("known_ticks", "kinds"), [((), []), ((0,), ["doubled_period"])])
+def test_lost_data_excuses_a_second_run_only_on_a_host_that_did_not_have_the_first_tick(known_ticks, kinds):
+    second = daily(ran(360, "web2"), "Monday", 6, known_ticks)
     assert found(daily(ran(0), "Monday", 0), second, outages=[Outage(100, 101, ends_proof=True)]) == kinds
+
+
+def test_nothing_starts_by_itself_while_its_fleet_is_paused():
+    pause = [Pause(FLEET.name, start=50, clock=50, sure_from=51, sure_until=100, end=101, clock_at_end=101)]
+    assert found(ran(0), skipped(1, status=0), ran(2), pauses=pause) == []
+    assert found(ran(1), skipped(2), pauses=pause) == ["missed_tick", "ran_while_paused"]
+    assert found(by_hand(ran(1), "backfill"), pauses=pause) == []
+
+
+def by_hand(launch, *command):
+    launch.command = command
+    return launch
+
+
+@pytest.mark.parametrize(
+    ("has_failed", "command", "kinds"),
+    [
+        (True, ["backfill"], ["doubled_tick"]),
+        (True, ["backfill", "--failed"], []),
+        (False, ["backfill", "--failed"], ["doubled_tick"]),
+        (False, ["run", "--again"], []),
+    ],
+)
+def test_a_person_runs_a_tick_again_only_by_asking_for_that(has_failed, command, kinds):
+    assert found(ran(0, has_failed=has_failed), by_hand(for_tick(0, ran(5)), *command)) == kinds
+
+
+def test_a_backfill_that_succeeds_leaves_no_tick_missed():
+    [reading] = shown("missed", minute=1)
+    reading.outcomes[0] = "ran"
+    assert found(ran(0), readings=[reading]) == []
+    assert found(ran(0), readings=[replace(reading, filled=(0, 3600))]) == ["unfilled_tick"]
+
+
+def test_a_follower_starts_once_its_leader_has_succeeded_and_no_sooner():
+    upload = replace(BILLING, name="upload", after="billing")
+    assert found(ran(0, job=BILLING), skipped(0, job=upload), for_tick(0, ran(5, job=upload))) == []
+    assert found(ran(0, job=BILLING), ran(0, job=upload)) == ["ran_too_soon"]
+    assert found(ran(0, job=BILLING, has_failed=True), for_tick(0, ran(5, job=upload))) == ["ran_too_soon"]
+    assert found(ran(0, job=BILLING), for_tick(0, skipped(5, job=upload))) == ["lost_tick"]
 
 
 OUTCOMES = (None, "ran", "failed", "lost", "running", "waiting", "missed", "superseded", "paused", "unknown")

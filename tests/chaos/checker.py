@@ -1,8 +1,8 @@
 """Judges a campaign by its records alone.
 
 Nothing excuses an overlap, of a job or in a group, or a fence that falls. A tick may run again only if its job or a
-person asked for that. A day may have a second run only if Redis lost the first, and the second's host never had the
-first's schedule. A tick may be missed, or lost if its job catches up, for these causes only:
+person asked for that. A day may have a second run only if Redis lost the first, and the second's host did not have the
+first's tick. A tick may be missed, or lost if its job catches up, for these causes only:
 
 1. A launch of it may have claimed it and got no further: its own processes were killed or frozen, or Redis failed,
    or its host's link to Redis went down or came back, between its start and its exit. The ledger must then show the
@@ -198,11 +198,7 @@ class Checker:
             for earlier, later in pairwise(ran):
                 if "--again" in later.command or any(each.tick == later.tick for each in ran[: ran.index(later)]):
                     continue
-                if (
-                    later.is_fleet
-                    and earlier.times not in later.known_times
-                    and self._is_forgotten(earlier, later.gone)
-                ):
+                if later.is_fleet and earlier.tick not in later.known_ticks and self._is_forgotten(earlier, later.gone):
                     self.excuses["doubled_period", "data lost"] += 1
                 else:
                     yield Violation("doubled_period", f"{later} ran on {later.day}, as {earlier} had")
@@ -282,7 +278,7 @@ class Checker:
         rivals = {each.tick for each in launches if each.day == launch.day} - {launch.tick}
         if any(each.tick in rivals and each.began <= launch.gone and self._may_have_started(each) for each in launches):
             return True
-        is_edited = launch.is_fleet and len(set(launch.known_times)) > 1
+        is_edited = launch.is_fleet and launch.is_edited
         return is_edited and self._is_in_doubt(launch.tick - WIDEST_DAY, launch.gone, launches, self._proof_losses())
 
     def _may_have_started(self, launch):

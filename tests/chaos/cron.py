@@ -12,10 +12,11 @@ from itertools import count
 from pathlib import Path
 
 from chaos.clocks import FakedClock
-from chaos.jobs import clock_of, is_launched_at, latest_tick
+from chaos.jobs import clock_of, has_had_tick, is_launched_at, latest_tick
 from chaos.pace import family_of
 from chaos.records import LATEST_IN_MINUTE, ROUND_SECONDS, Launch, Run, now
 
+DAY = 86400
 LONGEST_RUN_TICKS = 10
 SHARE_OF_DOOMED_RUNS = 0.6  # Of a job with rerun_if_lost.
 
@@ -185,7 +186,9 @@ class Cron:
 def _note_times(launch, era, line):
     """With no era, the tick is one of some other host's schedule."""
     if launch.job.is_daily:
-        launch.known_times = tuple(each.times for each in line.eras)
+        recent = range(launch.tick - 2 * DAY, launch.tick + 2 * DAY, ROUND_SECONDS["daily"])
+        launch.known_ticks = tuple(tick for tick in recent if tick <= launch.clock and has_had_tick(line.eras, tick))
+        launch.is_edited = len({each.times for each in line.eras}) > 1
     if launch.job.is_daily and era:
         launch.day, launch.times = era.local(launch.tick).date().isoformat(), era.times
 

@@ -138,6 +138,11 @@ def latest_tick(eras, clock):
     return eras[-1].latest_tick(clock), eras[-1]
 
 
+def has_had_tick(eras, tick):
+    its_tick, era = latest_tick(eras, tick)
+    return its_tick == tick >= era.since
+
+
 def is_launched_at(fields, clock, zone):
     """Whether cron starts a line with those five fields, on a host in that zone."""
     return next(CronSim(fields, datetime.fromtimestamp(clock - 1, ZoneInfo(zone)))).timestamp() == clock

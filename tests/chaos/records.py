@@ -98,7 +98,8 @@ class Launch:
     disk: str = ""  # Its host's.
     day: str = ""  # Of a daily job's tick, in that tick's zone.
     times: tuple = ()  # The hour and the zone by which that is a tick.
-    known_times: tuple = ()  # All that the job has had on this host.
+    known_ticks: tuple = ()  # The recent ones of the schedules that the job has had on this host.
+    is_edited: bool = False  # It has had more than one there.
     is_before_host: bool = False  # The host did not have the job at the tick.
     command: tuple = ()  # If cronctl started it, or may have: with these arguments. It lasts as long as cronctl.
     is_doomed: bool = False  # Its run is to vanish.

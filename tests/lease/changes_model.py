@@ -17,7 +17,7 @@ from ansible_collections.ops.cronlock.plugins.module_utils._guard.process.comman
 from ansible_collections.ops.cronlock.plugins.module_utils._guard.redis import scripts
 from ansible_collections.ops.cronlock.plugins.module_utils._plan.ticks import is_to_fill
 
-from chaos.jobs import HALF_A_DAY, HOURS, ZONES, Era, latest_tick
+from chaos.jobs import HALF_A_DAY, HOURS, ZONES, Era, has_had_tick, latest_tick
 from chaos.records import ROUND_SECONDS, Job
 from lease.guards import Host, PowerCut
 from lease.model import LONGEST_SETTLING_MS, either, latest, picks, sometimes
@@ -231,10 +231,9 @@ class ChangingFleet:
             assert self.job.rerun_if_lost and was_lost, "a tick runs twice"
 
     def check_day(self, run):
-        known_times = {era.times for era in self.eras[run.host]}
         for earlier in self.runs if not self.runs_of(run.tick) else ():
-            # Assumed: with its record lost, a run under a schedule that this host never had leaves no trace.
-            is_traceless = self.is_unknown_to(run, earlier) and earlier.era.times not in known_times
+            # Assumed: with its record lost, a run for a tick that this host did not have leaves no trace.
+            is_traceless = self.is_unknown_to(run, earlier) and not has_had_tick(self.eras[run.host], earlier.tick)
             assert earlier.day != run.day or is_traceless, "a day has two runs"
 
     def is_unknown_to(self, run, earlier):
