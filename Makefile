@@ -15,7 +15,7 @@ export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/collections
 # Container images often set this, and each of pytest's workers would then compile all the tests anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test check quick-tests lint offline-sanity pytest molecule redis-py-versions chaos bench sanity build packages $(SCENARIOS:%=molecule-%)
+.PHONY: run test check quick-tests lint offline-sanity pytest molecule redis-py-versions chaos bench sanity docsite build packages $(SCENARIOS:%=molecule-%)
 
 run: export ANSIBLE_DISPLAY_SKIPPED_HOSTS = false
 run: export ANSIBLE_CALLBACK_RESULT_FORMAT = yaml
@@ -48,6 +48,7 @@ lint: $(VENV)/.requirements-dev
 	ruff format --check .
 	mypy
 	ansible-lint --offline </dev/null
+	antsibull-docs lint-collection-docs --plugin-docs --check-extra-docs-refs --validate-collection-refs self $(COLLECTION) </dev/null
 
 offline-sanity: $(VENV)/.sanity-checkers
 	cd $(COLLECTION) && python $(CURDIR)/.ci/sanity.py </dev/null
@@ -87,6 +88,13 @@ bench: $(VENV)/.requirements-dev packages
 # `offline-sanity` runs the same checks. This is ansible-test unchanged, which downloads its own tools.
 sanity: $(VENV)/.requirements
 	cd $(COLLECTION) && ansible-test sanity --venv --python "$$(python -c 'import sys; print(*sys.version_info[:2], sep=".")')"
+
+# The guide, and the reference of every module and the role, in build/docsite/build/html.
+docsite: $(VENV)/.requirements-dev
+	mkdir -p -m 755 build/docsite
+	antsibull-docs sphinx-init --use-current --squash-hierarchy --lenient --dest-dir build/docsite ops.cronlock
+	pip install --quiet --no-cache-dir --disable-pip-version-check -r build/docsite/requirements.txt
+	build/docsite/build.sh </dev/null
 
 build: $(VENV)/.requirements
 	ansible-galaxy collection build --force --output-path build $(COLLECTION) </dev/null

@@ -1,0 +1,5 @@
+---
+sections:
+  - title: Guide
+    toctree:
+      - guide
