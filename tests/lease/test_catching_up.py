@@ -36,6 +36,18 @@ def test_a_reset_rules_out_a_rerun(redis):
     assert late(redis, tick, reruns=True).acquire()["verdict"] == "claimed"
 
 
+def test_a_lost_tick_that_a_person_has_run_again_gets_no_rerun(redis):
+    """On a host that has a later tick already, as in a rollout half done, the person's run opens nothing."""
+    tick = tick_with_proof(redis)
+    late(redis, tick, reruns=True).acquire()
+    redis.pass_time(LEASE_MS)
+    by_hand = Caller(redis, tick)
+    by_hand.request |= {"is_asked_for": True, "is_again": True}
+    assert by_hand.acquire()["verdict"] == "granted"
+    by_hand.release()
+    assert late(redis, tick, reruns=True).acquire()["verdict"] == "claimed"
+
+
 def waiter(redis, tick, reruns=False):
     caller = late(redis, tick, reruns)
     caller.request["is_unstarted"] = True

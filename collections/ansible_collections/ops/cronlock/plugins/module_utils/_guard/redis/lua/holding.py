@@ -121,6 +121,10 @@ local function end_run()
   else
     record_end(request.outcome, '')
   end
+  -- A person has made up for the run that was lost.
+  if request.is_again and not request.reruns and not is_loss and stored('open_tick') == request.tick then
+    close_tick()
+  end
   if stored('open_token') ~= request.token then
     return
   end
