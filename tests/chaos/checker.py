@@ -287,6 +287,12 @@ class Checker:
     def _ledgers(self, launches):
         by_tick = {rivals[0].tick: rivals for rivals in grouped(launches, lambda launch: launch.tick)}
         for reading in self._readings.get(launches[0].lock, ()):
+            # Plain solo's present run is given its tick by its age, which is real while the ticks are not.
+            if any(
+                each.began <= reading.ended and reading.began <= each.gone and not _claims_ticks(each)
+                for each in launches
+            ):
+                continue
             for tick in sorted({*reading.outcomes, *by_tick}):
                 rivals = [launch for launch in by_tick.get(tick, ()) if launch.began <= reading.ended]
                 is_changing = any(launch.gone >= reading.began for launch in rivals)
