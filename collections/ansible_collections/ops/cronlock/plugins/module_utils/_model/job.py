@@ -25,8 +25,8 @@ DEFAULT_ALERT_AFTER = 5
 UNTIL_NEXT_TICK = 366 * DAY
 # With these, a person asks one launch for more than cron does.
 PER_LAUNCH = ("CRONLOCK_NOW", "CRONLOCK_MISSED")
-# After the tick that CRONLOCK_MISSED names. With "=TIME", it runs again only if it has not started since then.
 PERIOD = "@"  # In CRONLOCK_MISSED, before the tick's mark: it may be of a schedule that this host never had.
+# After the tick that CRONLOCK_MISSED names. With "=TIME", it runs again only if it has not started since then.
 AGAIN = ",again"
 
 
