@@ -198,6 +198,29 @@ def test_a_tick_that_waits_or_was_missed_stays_so_through_any_edit(site):
     assert site.ledgers(TWO + 2500) == {name: ["ok", "ran"] for name in site.entries}
 
 
+def test_a_move_that_comes_with_another_edit_does_not_run_the_day_again(site, other):
+    fleet = {"guard": "cronlock"}
+    edits = {
+        "name": ({}, {"name": "renamed", "replaces": "name"}),
+        "user": ({}, {"user": "alice"}),
+        "port": ({}, {"port": 4000}),
+        "gains catch_up": ({"catch_up": False}, {}),
+        "key": (fleet, {**fleet, "key": "another"}),
+        "joins the fleet": ({}, fleet),
+        "leaves the fleet": (fleet, {}),
+        "leaves the fleet, in which another host ran it": (fleet, {}),
+    }
+    common = [{"name": name, "job": f"echo 1 # {name}"} for name in edits]
+    before = [{**job, **edits[job["name"]][0]} for job in common]
+    after = [{**job, **edits[job["name"]][1], "schedule": "0 4 * * *"} for job in common]
+    site.apply(TWO - HOUR, before)
+    other.apply(TWO - HOUR, before[-1:])
+    assert len(other.launch(TWO) | site.launch(TWO)) == len(edits)
+    site.apply(TWO + HOUR, after)
+    assert site.launch(TWO + 2 * HOUR) == {}
+    assert len(site.launch(TWO + DAY + 2 * HOUR)) == len(edits)
+
+
 @pytest.mark.parametrize("is_applied_again", [False, True])
 def test_a_change_of_the_hosts_zone_does_not_run_the_day_again(site, is_applied_again):
     site.apply(TWO - HOUR, under_each_guard())
