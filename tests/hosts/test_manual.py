@@ -10,7 +10,7 @@ from lab.redis_servers.certificates import Certificates
 from lab.waiting import wait_for
 from support import COLLECTION, ROOT
 from support.manual import blocks, commands, examples
-from support.modules import crontab, set_crontab
+from support.modules import Modules, crontab, set_crontab
 
 pytestmark = pytest.mark.hosts
 VAULT = {"vault_redis_password": "PASSWORD", "vault_sentinel_password": "other"}
@@ -84,6 +84,8 @@ def test_the_server_and_its_least_acl_serve_the_role_and_the_operator(host, play
     assert "ticket 7" in host.run(pause).stdout
     assert host.run("cronctl run mailer").stdout == "mailed\n"
     host.run(stop)
+    foreseen = Modules(host, check_mode=True).cron_guarded_control(name="mailer", action="resume", scope="fleet")
+    assert foreseen["changed"] and not foreseen.get("warnings")
     assert "resumed" in host.run(resume).stdout
 
 

@@ -104,6 +104,9 @@ def resume(choice: JobChoice, reason: str | None, cron_files: Sequence[str], che
         return tuple(each for each in row.pauses if not each.is_lifted_by(lifted))
 
     outcome = _set_pauses(choice, others, cron_files, check_mode)
+    # The tables have been read again, so the same jobs have other rows.
+    told = {(row.user, row.name): is_changed for row, is_changed in fleet.changed.items()}
+    fleet.changed = {row: told[row.user, row.name] for row in outcome.rows if (row.user, row.name) in told}
     outcome.fleet = fleet
     for row, pauses in outcome.pauses.items():
         if pauses != row.pauses and not check_mode:
