@@ -178,7 +178,7 @@ def test_a_deploy_a_move_of_redis_a_new_schedule_and_a_retired_host(lab, store, 
     billing["cronlock_jobs"][0]["schedule"] = f"7 {LAST_BILLING.hour} * * *"
     lab.inventory(playbooks.folder / "hosts.yml", variables=billing)
     [preview] = commands(f"{RECIPES}#Changing a schedule")
-    assert "next run" in playbooks.typed(preview).words
+    assert "--schedule='7 " in playbooks.typed(preview).words and found("schedule")[0].startswith("0 ")
 
     [retire] = commands(f"{RECIPES}#Adding and retiring hosts")
     playbooks.typed(retire)
