@@ -87,6 +87,17 @@ def test_a_grant_from_while_a_claim_was_lost_stands_though_its_reply_comes_after
     assert fleet.jobs() == fleet.launches[-1:]
 
 
+def test_a_run_that_could_not_tell_redis_of_its_end_does_not_hide_the_loss_of_the_next(client):
+    fleet = ChangingFleet(client, Counter())
+    fleet.configure(catches_up=False, reruns=False)
+    fleet.cron_is_down(rounds=3)
+    fleet.round_comes(order=[0], fate="is cut off", meanwhile="nothing", is_first_cut_off=False)
+    fleet.operator_names_a_tick_that_ran(place=0, pick=0, is_again=True, fate="host crashes")
+    fleet.leave_the_tick()
+    [tick] = fleet.hosts[0].ledger().ticks()
+    assert [run.outcome for run in tick.runs] == ["ran", "lock_lost"]
+
+
 @pytest.mark.parametrize("name", BREAKAGES | BREAKAGES_OF_THE_LEDGER)
 def test_the_model_sees_a_broken_script(client, monkeypatch, name):
     right, wrong, complaint = (BREAKAGES | BREAKAGES_OF_THE_LEDGER)[name]

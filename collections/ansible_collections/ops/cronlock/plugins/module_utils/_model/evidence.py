@@ -158,6 +158,10 @@ def _fleets_runs(shared: list[Run], local: tuple[Run, ...]) -> tuple[Run, ...]:
         if ends.isdisjoint((run.outcome, tick, run.ended // _SAME_END_WITHIN) for tick in (run.tick, None))
     ]
     # To Redis, a run that ended and could not tell it looks lost.
-    ended = {(run.host, run.tick) for run in unshared if run.has_started and run.tick}
-    known = [run for run in shared if run.outcome != history.LOCK_LOST or (run.host, run.tick) not in ended]
+    known = list(shared)
+    for own in (run for run in unshared if run.has_started and run.tick):
+        lost = [run for run in known if (run.outcome, run.host, run.tick) == (history.LOCK_LOST, own.host, own.tick)]
+        by_distance = {abs(run.started - own.started): run for run in lost}
+        if by_distance:
+            known.remove(by_distance[min(by_distance)])
     return tuple(sorted(known + unshared, key=lambda run: run.ended))
