@@ -159,8 +159,8 @@ def test_a_run_that_fails_on_all_of_a_jobs_hosts_ends_with_the_cause(lab, web1, 
     lab.add_host("web2", sshd=True)
     Modules(web1).cron_guarded(name="bill", job="true", special_time="yearly")
     done = playbooks.run("run_now", cronlock_job="bill", cronlock_missed=True, check=False)
-    last = done.words.rpartition("fatal:")[2]
-    assert done.returncode and "failed on web1" in last and "no missed tick" in last and "No host" not in done.words
+    last = done.words.rpartition("TASK [")[2]
+    assert done.returncode and "Failed on web1" in last and "no missed tick" in last and "No host" not in done.words
 
 
 def test_adoption_makes_no_file_where_a_users_own_line_asks_for_one(host, modules):

@@ -1,5 +1,7 @@
 """A job finds in the process list what it would find without a guard, and what it leaves running lives on."""
 
+import fcntl
+
 import pytest
 
 from lab.waiting import wait_for
@@ -36,7 +38,7 @@ FORMS = {
 def counting_script():
     """Jobs of other users run meanwhile, and each has a script of its own name."""
     steps = "".join(f'{{\n{search}\n}} >"$0.found"\nwc -l <"$0.found" >>"$0.counts"\n' for search in SEARCHES)
-    return f'#!/bin/bash\nexec 9>/shared/turn; flock 9\n: >"$0.counts"\n{steps}mv "$0.counts" "$0.done"\n'
+    return f'#!/bin/bash\n: >"$0.counts"\nexec 9</shared/turn; flock 9\n{steps}mv "$0.counts" "$0.done"\n'
 
 
 @pytest.mark.parametrize(("system", "is_busybox"), [(None, False), ("cronie", False), (None, True)])
@@ -60,7 +62,12 @@ def test_under_real_cron_a_job_counts_what_it_counted_unguarded(lab, system, is_
             set_crontab(host, f"{shell}* * * * * {FORMS[form].format(script)}\n", user)
         if way == "taken":
             assert modules.cron_guarded_adopt(user=user)["jobs"]
-    host.start_cron(busybox=True) if is_busybox else host.start_cron(start_at=host.now() // 60 * 60 + 57)
+    host.write("/shared/turn", "")
+    with open(host.path("/shared/turn")) as turn:
+        # Another user's guard has its arguments while Python starts, so nobody counts until every job has begun.
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        host.start_cron(busybox=True) if is_busybox else host.start_cron(start_at=host.now() // 60 * 60 + 57)
+        wait_for(lambda: len(list(host.path("/shared").glob("*.counts"))) == len(kinds), "the jobs", timeout=120)
 
     def counts(user):
         found = wait_for(lambda: host.read(f"/shared/{user}-sync.sh.done"), f"the job of {user}", timeout=120)
