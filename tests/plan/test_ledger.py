@@ -113,6 +113,10 @@ def test_a_tick_whose_record_may_be_lost_is_unknown(evidence):
     assert (state(300, **evidence), outcomes(300, **evidence)[0]) == ("unknown", "unknown")
 
 
+def test_a_tick_that_has_only_just_come_is_unknown_too_if_records_of_it_may_be_lost():
+    assert outcomes(30, doubts=((0, NOON + 20),))[0] == "unknown"
+
+
 @pytest.mark.parametrize(
     "launch",
     [

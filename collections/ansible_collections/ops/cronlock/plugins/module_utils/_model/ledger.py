@@ -236,7 +236,8 @@ class Ledger:
             return PAUSED, "the job was disabled, or on no host"
         if waits and tick not in self.evidence.claimed:
             return WAITING, waits
-        if not self.is_overdue(tick) and not runs and tick not in self.timeline.stepped_over():
+        is_untouched = not runs and not self._is_in_doubt(tick, span)
+        if not self.is_overdue(tick) and is_untouched and tick not in self.timeline.stepped_over():
             return WAITING, "cron is about to start it"
         return self._why_not_started(tick, span, runs, rival_run)
 
