@@ -10,7 +10,7 @@ from lease.changes_model import ChangingFleet
 from lease.model import Fleet
 from lease.walks import BrokenPromise, explore
 
-LAUNCHES_BETWEEN_REPORTS = 50_000
+LAUNCHES_BETWEEN_REPORTS = 10_000
 
 
 def main() -> None:

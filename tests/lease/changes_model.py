@@ -9,6 +9,7 @@ import tempfile
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import date
 from itertools import permutations
 from pathlib import Path
 from typing import ClassVar
@@ -164,8 +165,7 @@ class ChangingFleet:
         made = []
 
         def work(tick, lock):
-            eras = self.eras[host]
-            run = Run(tick, self.era_of(tick, eras, bool(variables)), host, self.redis.seconds)
+            run = Run(tick, self.era_of(tick, host, variables.get("CRONLOCK_MISSED")), host, self.redis.seconds)
             assert all(each.outcome != "running" for each in self.runs), "two jobs overlap"
             if not is_again:
                 self.check_tick(run, needs_no_proof)
@@ -180,14 +180,19 @@ class ChangingFleet:
         host.is_cut_off = was_cut_off
         return made
 
-    def era_of(self, tick, own_eras, is_named):
-        """A tick that a person names may be of another host's schedule."""
-        for eras in (own_eras, *(self.eras.values() if is_named else ())):
-            its_tick, era = latest_tick(eras, tick)
-            if its_tick == tick and (tick >= era.since or not is_named):
-                return era
-        known = [era for eras in (*self.eras.values(), own_eras) for era in eras if era.latest_tick(tick) == tick]
-        return known[-1]
+    def era_of(self, tick, host, asked):
+        """A tick that a person names may be of another host's schedule, or of two that give it different days."""
+        its_tick, era = latest_tick(self.eras[host], tick)
+        if its_tick == tick and (tick >= era.since or not asked):
+            return era
+        known = [
+            era
+            for eras in (self.eras[host], *self.eras.values())
+            for era in eras[::-1]
+            if era.latest_tick(tick) == tick
+        ]
+        meant = (era for era in known if f",{(era.local(tick).date() - date(1970, 1, 1)).days}," in f"{asked},")
+        return next(meant, known[0])
 
     def go_on_with(self, run, lock, meanwhile):
         others = [host for host in self.hosts if host is not run.host]
@@ -326,12 +331,13 @@ class ChangingFleet:
     def operator_names_a_tick_that_ran(self, place, pick, is_again, fate):
         self.leave_the_tick()
         run = latest(self.runs, pick)
+        asked = f"{run.tick}@{self.hosts[place].ledger().timeline.mark(run.tick)}"
         if is_again:
-            runs = self.launch(self.hosts[place], fate, "nothing", False, True, CRONLOCK_MISSED=f"{run.tick},again")
+            runs = self.launch(self.hosts[place], fate, "nothing", False, True, CRONLOCK_MISSED=f"{asked},again")
             assert runs, "a tick cannot be run again"
             self.tally["ticks run again"] += 1
         elif not run.is_forgotten:  # Or else it is cronctl that refuses, by the ledger.
-            self.launch(self.hosts[place], fate, "nothing", False, CRONLOCK_MISSED=str(run.tick))
+            self.launch(self.hosts[place], fate, "nothing", False, CRONLOCK_MISSED=asked)
 
     # Redis
 
