@@ -1,5 +1,6 @@
 """Putting a bad night right: a tick run again, a gap filled, and pauses and stops that reach everything."""
 
+import datetime
 import json
 import signal
 import subprocess
@@ -311,3 +312,29 @@ def test_force_frees_a_job_from_a_dead_host_which_keeps_what_it_had_printed(flee
     cronctl(other, "run", "slow", check=True)
     lost = cronctl(other, "output", "slow", "--failed")
     assert lost.stdout == "half way\n" and "lock lost" in lost.stderr
+
+
+def test_a_pause_names_silent_hosts_and_old_guards_in_one_summary_and_holds_on_the_fleet(lab, store, playbooks):
+    hosts = [lab.add_host(f"web{number}", sshd=True) for number in (1, 2, 3, 4)]
+    for host in hosts:
+        Modules(host).cronlock_config(settings={"host": "store"}, auth="hunter2")
+        [entry] = Modules(host).cron_guarded(**MAILER)["jobs"]
+    for old in hosts[1:3]:
+        old.run("sed -i 's/revision [0-9]*/revision 2/' /usr/local/bin/cronlock")
+    hosts[3].run("kill $(cat /run/sshd.pid)")
+    done = playbooks.run("pause", cronlock_job="mailer", check=False)
+    assert done.returncode and "Paused mailer on 3 hosts (web1, web2, web3)." in done.words
+    assert "did not reach: web4" in done.words and "skipping" not in done.words
+    assert done.words.count("too old to know of fleet pauses") == 1 and "Warning, on web2, web3:" in done.words
+    launch(hosts[3], entry, check=True)
+    assert hosts[3].read("/shared/mailed") == ""
+
+
+def test_the_playbooks_take_yaml_dates_and_resume_says_what_is_caught_up(lab, store, playbooks):
+    host = lab.add_host("web1", sshd=True)
+    apply_long_ago(host, store, 4 * 24, **BILLING, guard="solo", catch_up="20h")
+    days = [datetime.date.fromisoformat(date(day)) for day in DAYS]
+    playbooks.run("backfill", cronlock_job="billing", cronlock_since=days[1], cronlock_until=days[2])
+    assert billed(host) == DAYS[1:3]
+    cronctl(host, "pause", "billing", check=True)
+    assert f"billing will now catch up its tick of {days[3]}" in playbooks.run("resume", cronlock_job="billing").words
