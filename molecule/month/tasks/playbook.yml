@@ -2,7 +2,7 @@
 - name: Run, as an operator would, ops.cronlock.{{ typed }} # noqa: run-once[task]
   ansible.builtin.command:
     cmd: >-
-      ansible-playbook -i {{ ansible_inventory_sources[0] | quote }} -i {{ (playbook_dir ~ '/inventory.yml') | quote }}
+      ansible-playbook -i {{ ansible_inventory_sources[0] | quote }} -i {{ (playbook_dir ~ '/vars/inventory.yml') | quote }}
       -e ansible_python_interpreter=/srv/python -e cronlock_canary=3 -e cronlock_job=billing ops.cronlock.{{ typed }}
     chdir: "{{ lab_shared }}"
   environment:

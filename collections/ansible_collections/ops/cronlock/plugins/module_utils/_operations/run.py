@@ -145,7 +145,7 @@ class Runner:
     def _fill(self, planned: Tick) -> bool:
         """Run the tick, unless somebody else has. Return whether to go on."""
         exit_code = 0
-        for _ in range(_MOST_TRIES):
+        for _try in range(_MOST_TRIES):
             why_stop = self._wait_for_lock()
             tick = self.facts.ledger.tick(planned.tick)
             has_run_since = tick.last_start and (planned.outcome == ledger.RUNNING or _has_run_since(tick, planned))

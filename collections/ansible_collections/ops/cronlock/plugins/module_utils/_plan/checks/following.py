@@ -100,7 +100,7 @@ def _period_in_which_it_is_early(job: Job, leader: Job, timeline_of: TimelineOf,
         return own.mark(tick or 0, own.spans[0]).split(",")[period]
 
     tick = int(now)
-    for _ in range(_TICKS_TRIED):
+    for _try in range(_TICKS_TRIED):
         tick = own.tick_after(tick) or 0
         if number_of(leaders.latest(tick)) != number_of(tick) == number_of(leaders.tick_after(tick)):
             return _PERIODS[period]
