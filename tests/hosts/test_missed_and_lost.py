@@ -136,7 +136,7 @@ def test_a_destroyed_host_leaves_a_lost_job_that_stop_cannot_stop(lab, store, pl
     assert survivor.cron_guarded_control(name="a", action="stop")["warnings"] == []
     hosts[1].destroy()
     done = playbooks.run("stop", cronlock_job="a", check=False)
-    assert done.returncode and "its lock stays until" in done.words and "--force" in done.words
+    assert done.returncode and "keeps the lock until" in done.words and "cronlock_force=true" in done.words
     assert state_of(survivor, "a") == "lost"
 
 
