@@ -20,7 +20,7 @@ def main() -> None:
     options = parser.parse_args()
     tally = Counter()
     began = time.monotonic()
-    with RedisServer() as server:
+    with RedisServer("--appendonly", "no") as server:  # The scripts are told what the model wants.
         while tally["launches"] < options.launches:
             goal = min(tally["launches"] + LAUNCHES_BETWEEN_REPORTS, options.launches)
             try:

@@ -331,7 +331,10 @@ class ChangingFleet:
     def operator_names_a_tick_that_ran(self, place, pick, is_again, fate):
         self.leave_the_tick()
         run = latest(self.runs, pick)
-        asked = f"{run.tick}@{self.hosts[place].ledger().timeline.mark(run.tick)}"
+        ledger = self.hosts[place].ledger()
+        if run.tick not in ledger.moments():  # cronctl refuses it as no tick.
+            return
+        asked = f"{run.tick}@{ledger.timeline.mark(run.tick)}"
         if is_again:
             runs = self.launch(self.hosts[place], fate, "nothing", False, True, CRONLOCK_MISSED=f"{asked},again")
             assert runs, "a tick cannot be run again"

@@ -6,7 +6,7 @@ from lease.timed_redis import TimedRedis
 
 @pytest.fixture(scope="session")
 def client():
-    with RedisServer() as server:
+    with RedisServer("--appendonly", "no") as server:  # The scripts are told what the model wants.
         yield server.client
 
 
