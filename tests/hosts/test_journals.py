@@ -3,9 +3,12 @@
 import time
 
 import pytest
+from ansible_collections.ops.cronlock.plugins.module_utils._host.install.journals import JournalChange
 from ansible_collections.ops.cronlock.plugins.module_utils._model import journal
+from ansible_collections.ops.cronlock.plugins.module_utils._store.zones import span_of
 
 from support.modules import launch, set_crontab, snapshot
+from support.planning import PaperHost
 from support.release import DAY, HOUR, clock_at, modules_at
 
 pytestmark = pytest.mark.hosts
@@ -35,6 +38,15 @@ def test_a_journal_notes_each_schedule_that_the_job_has_had(host, modules, dry):
     assert snapshot(host) == before
     modules.cron_guarded(**BILLING, timezone="Asia/Tokyo")
     assert [span.zone for span in spans_on(host)] == ["UTC", "Asia/Tokyo"]
+
+
+@pytest.mark.parametrize("now", [1_800_000_000.0004, 1_800_000_000.0006])
+def test_an_edit_that_is_noted_before_and_after_its_table_is_written_adds_one_span(now):
+    paper = PaperHost()
+    [old], [new] = (paper.apply(**BILLING, timezone=zone).rows for zone in ("UTC", "Asia/Tokyo"))
+    edit = JournalChange(new, new.managed_job, is_off=False, earlier=old, now=now)
+    noted = edit.changed(journal.Journal(spans=(span_of(old.managed_job, now - 60),)))
+    assert len(noted.spans) == 2 and edit.changed(noted) == noted
 
 
 def test_a_job_that_comes_back_does_not_catch_up_the_time_that_it_was_away(host):

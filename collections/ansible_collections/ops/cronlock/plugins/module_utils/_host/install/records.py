@@ -169,7 +169,7 @@ def spans_of(row: Row, journal: Journal | None, now: float) -> tuple[Span, ...]:
     if not job.is_managed and last.schedule != present.schedule:  # The adopted lines of one command share a journal.
         return (present,)
     if not last.since < edited or last.is_like(present.replace(rule=last.rule)):
-        present = present.replace(since=now)
+        present = present.replace(since=round(now, 3))  # As it is stored, or it would sort before its own copy.
     return zones.spans_up_to(journal.spans, present)
 
 
