@@ -299,7 +299,7 @@ def test_nights_that_fail_on_a_full_disk_are_on_record(site):
     assert len(site.launch(TWO)) == 2
     # A history may have room left in its last block.
     for history in site.host.path("/var/lib/cronlock/0").glob("*.history"):
-        history.write_text(history.read_text().rjust(4096, "\n"))
+        history.write_text(f"{history.read_text()[:-1]}\tfiller=".ljust(4095, "x") + "\n")
     site.host.run("cat /dev/zero >/var/lib/cronlock/filler", check=False)
     for night in (1, 2, 3):
         assert len(site.launch(TWO + night * DAY)) == 2

@@ -41,7 +41,7 @@ def daily(minutes_ago):
 
 
 def test_a_tick_that_cron_slept_through_is_missed_until_it_is_run_once(host, modules):
-    modules.cron_guarded(name="billing", job=BILL, schedule=daily(10)[1])
+    modules.cron_guarded(name="billing", job="echo >>/shared/billed", schedule=daily(10)[1])
     assert state_of(modules, "billing") == "never_run"
     assert "has no missed tick" in modules.refusal("cron_guarded_control", name="billing", action="run", missed=True)
     backdate(host)
