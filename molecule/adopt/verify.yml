@@ -64,6 +64,7 @@
     - name: Only what a person must decide is left
       ansible.builtin.import_tasks: tasks/audit.yml
       vars:
+        more_inventory: -i cronlock-export
         expected: [bare_percent, timezone_differs]
 
     - name: Each line is there once, and has kept its lock
