@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 # Compiled on first use, as most launches meet no error.
 _PASSING = r"(?i)READONLY|read only replica|CLUSTERDOWN|TRYAGAIN|MASTERDOWN|LOADING|BUSY|NOREPLICAS|non local key"
 _PASSING_CLASS = r"Connection|Timeout|Loading|ReadOnly|TryAgain|Down"
-_WRONG_PASSWORD = r"(?i)WRONGPASS|NOAUTH|invalid (username-)?password|Authentication required"
+# Without a password, Redis takes no argument of over 16 KB, and a script is longer.
+_WRONG_PASSWORD = r"(?i)WRONGPASS|NOAUTH|invalid (username-)?password|Authentication required|unauthenticated bulk"
 _UNWANTED_PASSWORD = r"without any password configured|no password is set"
 _NO_DATABASE = r"DB index|SELECT is not allowed|Invalid Database"
 _BAD_CERTIFICATE = r"CERTIFICATE|WRONG_VERSION_NUMBER|UNKNOWN_CA|PEM lib|KEY_VALUES_MISMATCH"
