@@ -15,7 +15,7 @@ YEARLY = "--schedule=0 0 1 1 *"
 
 def test_help_and_version_need_no_redis(cronlock):
     assert cronlock.run("--help", port="nonsense").stdout.startswith("Usage: cronlock")
-    assert cronlock.run("--version", port="nonsense").stdout.startswith("cronlock (ops.cronlock) 1.")
+    assert cronlock.run("--version", port="nonsense").stdout.startswith("cronlock (ops.cronlock) 2.")
 
 
 def test_check_takes_a_lock_and_leaves_nothing(cronlock, redis, prefix):

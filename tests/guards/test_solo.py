@@ -193,7 +193,7 @@ def test_of_thirty_at_once_one_runs_and_the_rest_are_quiet(solo):
 
 def test_help_and_version(make_guard):
     assert make_guard("solo").run("-help").stdout.startswith("Usage: solo -port=PORT")
-    assert make_guard("solo").run("--version").stdout.startswith("solo (ops.cronlock) 1.")
+    assert make_guard("solo").run("--version").stdout.startswith("solo (ops.cronlock) 2.")
 
 
 @pytest.mark.parametrize("closing", [">&- 2>&-", "<&- >&- 2>&-"])
