@@ -233,8 +233,13 @@ end
 """
 
 CATCHING_UP = """
+-- All the names that a job has had share its ledger.
+local function is_callers_name(name)
+  return name == caller.name or (name ~= '' and (ledger_named(name) or false) == ledger_named(caller.ledger))
+end
+
 local function is_lost(tick)
-  local is_same_job = stored('open_job') == cjson.decode(request.holder).name
+  local is_same_job = is_callers_name(stored('open_job'))
   local is_running = lock.is_leased and run.token == stored('open_token')
   return is_open(tick) and is_same_job and not is_running
 end
@@ -244,7 +249,7 @@ local function is_abandoned(tick)
   if not has_never_started() or stored('tick') ~= tick then
     return false
   end
-  local is_same_job = cjson.decode(stored('holder')).name == cjson.decode(request.holder).name
+  local is_same_job = is_callers_name(cjson.decode(stored('holder')).name)
   return is_same_job and not lock.is_leased and not run.is_revoked
 end
 
