@@ -265,7 +265,7 @@ class Checker:
             return "struck"
         if self._outages_of(launch):
             return "Redis out of reach"
-        if _met_lock_in_use(launch, uses):
+        if _met_lock_in_use(launch, uses) or _is_overtaken(launch, launches):
             return "lock in use"
         if launch.is_before_host:
             return "new host"
@@ -555,6 +555,13 @@ def _is_owed_a_rerun(ran):
 
 def _spans(outage, launch):
     return outage.start <= launch.began and launch.gone <= outage.end
+
+
+def _is_overtaken(launch, launches):
+    """Whether a run by cronctl came first in fact, and later by the clocks."""
+    return any(
+        each.is_named and each.run and each.began < launch.gone and each.clock > launch.clock for each in launches
+    )
 
 
 def _met_lock_in_use(launch, uses):
