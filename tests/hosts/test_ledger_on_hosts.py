@@ -310,6 +310,17 @@ def test_nights_that_fail_on_a_full_disk_are_on_record(site):
     assert site.ledgers(TWO + 4 * DAY + HOUR) == {name: ["ok", *failures, "ran"] for name in site.entries}
 
 
+def test_a_job_is_not_renamed_while_a_full_disk_has_no_room_for_its_records(site):
+    site.host.run("mkdir -p /var/lib/cronlock && mount -t tmpfs -o size=256k,mode=755 tmpfs /var/lib/cronlock")
+    site.apply(TWO - HOUR, [{"name": "old"}])
+    site.host.run("cat /dev/zero >/var/lib/cronlock/filler", check=False)
+    renamed = [{"name": "new", "replaces": "old"}]
+    assert "No space left" in modules_at(site.host, TWO + 60).refusal("cron_guarded", jobs=renamed, **NIGHTLY)
+    site.host.run("rm /var/lib/cronlock/filler")
+    site.apply(TWO + HOUR, renamed)
+    assert site.launch(TWO + 2 * HOUR) == {"new": TWO}
+
+
 def test_a_run_under_a_clock_that_was_ahead_hides_no_missed_day(site):
     site.apply(TWO - HOUR, [*under_each_guard(), {"name": "plain", "catch_up": False}], job="echo 1")
     assert len(site.launch(TWO)) == len(site.launch(TWO + 365 * DAY)) == 3

@@ -14,7 +14,7 @@ from ..._model import history
 from ..._model.job import Job
 from ..._model.journal import NO_PROOF, Journal
 from ..._model.pauses import Pause
-from ..._model.problems import shown
+from ..._model.problems import Refusal, shown
 from ..._model.timeline import followed_by
 from ..._plan.apply.changes import Lineage
 from ..._store import record_files, zones
@@ -100,10 +100,18 @@ def needed_changes(
 def changed_around(changes: Sequence[JournalChange], warnings: list[str]) -> Iterator[None]:
     """Goes around the writing of the crontabs, and adds to `warnings`."""
     # Before, so that a new line never goes by a journal that is stale or missing.
-    for change in changes:
-        if not change.is_off and (change.job.late_window or change.is_a_move):
-            with suppress(OSError):  # The second write reports it.
-                change.write(durably=False)
+    for change in sorted(changes, key=lambda change: not change.is_a_move):
+        if change.is_off or not (change.job.late_window or change.is_a_move):
+            continue
+        try:
+            change.write(durably=False)
+        except OSError as error:
+            # The second write reports the rest. But once the old line is gone, nothing leads to the old records.
+            if change.is_a_move and change.job.claims_ticks:
+                raise Refusal(
+                    f"job {shown(change.job.name)}: its records cannot be moved to {change.path} ({error.strerror}), "
+                    "and without them it could lose a run or double one: correct that, and apply the job again"
+                ) from error
     yield
     # And after, with whatever the old line has done meanwhile.
     write_all(changes, warnings)
