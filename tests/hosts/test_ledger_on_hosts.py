@@ -4,6 +4,8 @@ import json
 import time
 
 import pytest
+from ansible_collections.ops.cronlock.plugins.module_utils._model.journal import OpenRun
+from ansible_collections.ops.cronlock.plugins.module_utils._store.record_files import JournalFile
 from ansible_collections.ops.cronlock.plugins.plugin_utils._audit import report, summary
 from ansible_collections.ops.cronlock.plugins.plugin_utils._audit.hosts import read_answers
 
@@ -308,6 +310,20 @@ def test_nights_that_fail_on_a_full_disk_are_on_record(site):
     site.host.run("rm /var/lib/cronlock/filler")
     site.launch(TWO + 4 * DAY)
     assert site.ledgers(TWO + 4 * DAY + HOUR) == {name: ["ok", *failures, "ran"] for name in site.entries}
+
+
+def test_a_job_that_gets_its_old_port_back_does_not_make_up_twice_for_a_lost_run(site):
+    def on_port(port):
+        return [{"name": "dump", "port": port, "rerun_if_lost": True}]
+
+    site.apply(TWO - HOUR, on_port(20_001))
+    [journal] = site.host.path("/var/lib/cronlock/0").glob("*.journal")
+    lost = OpenRun(started=TWO + 1, tick=TWO)
+    JournalFile(str(journal), 0).update(lambda found: found.with_tick(TWO).replace(run=lost))
+    site.apply(TWO + 600, on_port(20_002))
+    assert site.launch(TWO + 1200) == {"dump": TWO}
+    site.apply(TWO + 1800, on_port(20_001))
+    assert site.launch(TWO + 2400) == {}
 
 
 def test_a_job_is_not_renamed_while_a_full_disk_has_no_room_for_its_records(site):

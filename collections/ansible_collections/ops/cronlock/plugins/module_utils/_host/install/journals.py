@@ -76,7 +76,9 @@ class JournalChange:
         for tick in own.ticks:
             journal = journal.with_tick(tick)
         former_id = records.files_of(earlier).id
-        return journal.replace(run=own.run or journal.run, unrecorded=(), former_id=former_id, moved_at=self.now)
+        # Unless the new line has begun it, an open run there is from a time when the job had that place before.
+        run = own.run if own.run and own.run.started >= self.now else journal.run
+        return journal.replace(run=run, unrecorded=(), former_id=former_id, moved_at=self.now)
 
 
 def needed_changes(
