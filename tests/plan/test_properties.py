@@ -76,6 +76,8 @@ def values_of(kind):
     if isinstance(kind, kinds.Duration):
         seconds = st.integers(kind.shortest * 1000, kind.longest * 1000).map(lambda thousandths: thousandths / 1000)
         return seconds | st.just("auto") if isinstance(kind, kinds.DurationOrAuto) else seconds
+    if isinstance(kind, kinds.Names):
+        return st.lists(texts | st.just("a,%2C"), max_size=2).map(tuple)
     return texts
 
 
@@ -85,7 +87,7 @@ def jobs(draw):
     guard = draw(st.sampled_from(["solo", "cronlock"]))
     fields = {option.name: draw(values_of(option.kind)) for option in OPTIONS if option.applies_to(guard)}
     if draw(st.booleans()):
-        fields |= {"timezone": "", "catch_up": 0}
+        fields |= {"timezone": "", "catch_up": 0, "after": ()}
     variables = st.lists(st.tuples(st.sampled_from(["A", "CRONLOCK_DB"]), texts), max_size=2).map(tuple)
     fields |= {"user": "root", "schedule": "*/5 * * * *", "program": f"/{draw(texts)}/{guard}", "command": draw(texts)}
     return Job(guard=guard, **fields, job_env=draw(variables), settings=draw(variables))
