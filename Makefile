@@ -15,7 +15,7 @@ export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/collections
 # Container images often set this, and each of pytest's workers would then compile all the tests anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test check quick-tests lint offline-sanity pytest molecule redis-py-versions chaos bench sanity docsite build packages $(SCENARIOS:%=molecule-%)
+.PHONY: run test check quick-tests lint offline-sanity pytest long-tests molecule redis-py-versions chaos bench sanity docsite build packages $(SCENARIOS:%=molecule-%)
 
 run: export ANSIBLE_DISPLAY_SKIPPED_HOSTS = false
 run: export ANSIBLE_CALLBACK_RESULT_FORMAT = yaml
@@ -55,13 +55,19 @@ offline-sanity: $(VENV)/.sanity-checkers
 
 # Most tests wait rather than compute, so there are more workers than cores.
 pytest: $(VENV)/.requirements-dev packages
-	pytest -q -n 6 --dist worksteal $(PYTEST_ARGS)
+	pytest -q -n 6 --dist worksteal -m "not long" $(PYTEST_ARGS)
 
-# `pytest` uses the system's redis-py. These are the oldest that is supported, and the newest.
+# What does not fit into the 25 minutes of `make test` on two cores. Run it before a release.
+long-tests: $(VENV)/.requirements-dev packages
+	pytest -q -n 6 --dist worksteal -m long
+	$(MAKE) redis-py-versions REDIS_PY=redis
+
+# `pytest` uses the system's redis-py. This is the oldest that is supported, and `long-tests` has the newest.
 # The files left out test what is built on a reply, which is the same whichever release has read it.
-ABOVE_REDIS_PY := alerts fleet_catch_up options_of_both supervisor ticks where_promises_end
+REDIS_PY := redis==3.5.3
+ABOVE_REDIS_PY := alerts edits_and_restarts fleet_catch_up options_of_both supervisor ticks where_promises_end
 redis-py-versions: $(VENV)/.requirements-dev packages
-	@set -e; for wanted in redis==3.5.3 redis; do \
+	@set -e; for wanted in $(REDIS_PY); do \
 	  echo "cronlock on $$wanted"; folder="$(abspath $(VENV))/for-$$wanted"; \
 	  python -m venv --without-pip "$$folder"; pip --python "$$folder/bin/python" install -qU "$$wanted"; \
 	  GUARD_VENV="$$folder" pytest -q -n 4 --dist worksteal -m "redis and not hosts" tests/guards \

@@ -402,7 +402,8 @@ def campaign(arguments, tmp_path):
 
 @pytest.mark.hosts
 @pytest.mark.parametrize(
-    ("jobs", "redis"), [("frequent", "standalone,sentinel"), ("gated,daily", "standalone,snapshots")]
+    ("jobs", "redis"),
+    [pytest.param("frequent", "standalone,sentinel", marks=pytest.mark.long), ("gated,daily", "standalone,snapshots")],
 )
 def test_the_guards_pass_a_short_campaign(jobs, redis, tmp_path):
     status, table, output = campaign(f"--seed 1 --launches 500 --jobs {jobs} --redis {redis}", tmp_path)
@@ -412,6 +413,7 @@ def test_the_guards_pass_a_short_campaign(jobs, redis, tmp_path):
 
 
 @pytest.mark.hosts
+@pytest.mark.long
 def test_a_broken_guard_fails_the_campaign(tmp_path):
     breakages = "ignores_holder,ignores_port,forgets_ticks,lowers_fence"
     arguments = f"--seed 1 --launches 150 --jobs frequent --redis standalone --faults none --break-guard {breakages}"
@@ -421,6 +423,7 @@ def test_a_broken_guard_fails_the_campaign(tmp_path):
 
 
 @pytest.mark.hosts
+@pytest.mark.long
 def test_a_guard_that_catches_up_wrongly_is_seen_and_so_is_a_ledger_that_hides_a_loss(tmp_path):
     breakages = "solo_never_catches_up,cronlock_needs_no_proof,never_doubts"
     arguments = "--seed 1 --launches 300 --jobs gated --redis standalone --faults redis_idle_flush"
@@ -432,8 +435,9 @@ def test_a_guard_that_catches_up_wrongly_is_seen_and_so_is_a_ledger_that_hides_a
 
 
 @pytest.mark.hosts
+@pytest.mark.long
 def test_a_guard_that_ignores_periods_doubles_a_day(tmp_path):
-    arguments = "--seed 1 --launches 150 --jobs daily --tick 2 --redis standalone --faults edit_schedule"
+    arguments = "--seed 1 --launches 400 --jobs daily --tick 2 --redis standalone --faults edit_schedule"
     status, table, output = campaign(f"{arguments} --break-guard ignores_periods", tmp_path)
     assert status == 1, output
     assert table["violation doubled_period"], output

@@ -20,6 +20,7 @@ jobs:
           fetch-depth: 0  # Tests check out the released commit.
       # Test hosts are made from the machine's own packages, and they need root.
       - run: sudo .ci/run
+      - run: sudo make long-tests
 
   versions:
     runs-on: ubuntu-24.04

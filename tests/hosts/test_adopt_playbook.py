@@ -4,7 +4,7 @@ import pytest
 
 from support.modules import Modules, crontab, set_crontab, snapshot
 
-pytestmark = pytest.mark.hosts
+pytestmark = [pytest.mark.hosts, pytest.mark.long]
 PACKAGED = "/etc/cron.d/e2scrub_all"
 TABLES = "cat /etc/crontab /etc/cron.d/*; crontab -l; crontab -u alice -l"
 

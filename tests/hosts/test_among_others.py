@@ -12,7 +12,7 @@ from lab.waiting import wait_for
 from support.modules import Modules, crontab, launch, set_crontab
 from support.playbooks import ansible
 
-pytestmark = pytest.mark.hosts
+pytestmark = [pytest.mark.hosts, pytest.mark.long]
 ROLE = "ops.cronlock.cronlock"
 
 

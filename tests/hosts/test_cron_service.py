@@ -5,7 +5,7 @@ import pytest
 from lab.waiting import wait_for
 from support.modules import Modules
 
-pytestmark = pytest.mark.hosts
+pytestmark = [pytest.mark.hosts, pytest.mark.long]
 UNITS = "/usr/lib/systemd/system"
 
 

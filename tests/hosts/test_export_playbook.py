@@ -4,7 +4,7 @@ import pytest
 
 from support.modules import Modules, crontab, launch, set_crontab, snapshot
 
-pytestmark = pytest.mark.hosts
+pytestmark = [pytest.mark.hosts, pytest.mark.long]
 BRACES = "0 3 * * * echo '{{ 1 + 1 }}' \"$GREETING\" \\%d\n"
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from support.modules import HOLD, Modules, crontab, hold, set_crontab, snapshot
 
-pytestmark = pytest.mark.hosts
+pytestmark = [pytest.mark.hosts, pytest.mark.long]
 JOBS = [
     {"name": "backup", "job": "echo dumped", "minute": 5},
     {
@@ -228,7 +228,7 @@ def test_run_now_runs_a_fleet_job_once_and_a_solo_job_everywhere_and_stop_finds_
         Modules(host).cron_guarded_control(name="mailer", action="pause")
     playbooks.run("run_now", cronlock_job="mailer")
     assert hosts[0].read("/shared/mailed") == "web2\n"
-    assert playbooks.run("run_now", cronlock_job="backup").stdout.count('"dumped"') == 2
+    assert playbooks.run("run_now", cronlock_job="backup").stdout.count("\n  dumped\n") == 2
     process, _ = hold(hosts[2], slow)
     playbooks.run("stop", cronlock_job="slow")
     assert process.wait(10) == 143

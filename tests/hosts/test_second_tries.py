@@ -7,7 +7,7 @@ from test_role import SYSTEM_REDIS_PY, wheel_of_installed_redis
 
 from support.modules import crontab
 
-pytestmark = [pytest.mark.hosts, pytest.mark.system_python]
+pytestmark = [pytest.mark.hosts, pytest.mark.system_python, pytest.mark.long]
 BACKUP = {"name": "backup", "job": "true", "minute": 5}
 FLEET = {
     "cronlock_jobs": [BACKUP | {"guard": "cronlock"}],
