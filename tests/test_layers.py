@@ -103,3 +103,14 @@ def test_planning_does_no_io(part):
             if call == "open" or call not in PURE_PARTS_OF.get(call.partition(".")[0], [call]):
                 wrong.append(f"{module} calls {call}")
     assert wrong == []
+
+
+@pytest.mark.parametrize("part", [*RUNTIME, "_guard", "_cronctl"])
+def test_no_alias_subscripts_what_python_3_8_cannot(part):
+    wrong = []
+    for module, tree in sources(part):
+        abstract = {name.rpartition(".")[2] for name in imports_in(module, tree) if name.startswith("collections.abc.")}
+        aliases = (node for line in tree.body if isinstance(line, ast.Assign) for node in ast.walk(line))
+        subscripted = {ast.unparse(node.value) for node in aliases if isinstance(node, ast.Subscript)}
+        wrong += (f"{module}: {name}" for name in subscripted & {*abstract, "dict", "list", "set", "tuple"})
+    assert wrong == []
