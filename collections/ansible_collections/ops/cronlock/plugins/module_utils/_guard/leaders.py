@@ -12,7 +12,7 @@ from .._model.ledger import Ledger
 from .._model.record import TYPE_CHECKING
 from .._store.layout import Layout
 from .._store.record_files import JobFiles, parse_leaders
-from .._store.zones import span_of, timeline_of
+from .._store.zones import timeline_for_ever, timeline_of
 
 if TYPE_CHECKING:
     from .._store.record_files import Leader
@@ -42,6 +42,6 @@ def _ledger_of(leader: Leader, context: Context, depth: int) -> Ledger:
     files = JobFiles(Layout(os.path.dirname(job.program)).state, leader.uid, job)
     # The journal comes first: a run that ends in between then still counts as going.
     journal = files.journal.read() or Journal()
-    timeline = timeline_of(journal.spans or (span_of(job, 0),))
+    timeline = timeline_of(journal.spans) if journal.spans else timeline_for_ever(job)
     own = on_host(job, timeline, journal, files.log(journal, depth))
     return Ledger(context.lock.evidence_of(own, journal, depth), time.time())

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from .._crontab.table import Row, Table, cron_file_place, rows_in
+from .._crontab.table import Table, cron_file_place, rows_in
 from .._host import users
 from .._host.activity import Activity, Launching, planned_on_free_ports, wait_out_launches
 from .._host.cron.lock import host_lock, scratch_folder
@@ -18,7 +18,6 @@ from .._host.inspect.probe import Free, Held, LockState, Probe, Unknown
 from .._host.install import launchers, leaders
 from .._host.install.ping_files import PingChanges
 from .._model.ledger import Ledger
-from .._model.pauses import describe_pauses
 from .._model.problems import Refusal, shown
 from .._model.timeline import followed_by
 from .._plan.adopt.harms import problems_of_guarding
@@ -29,7 +28,7 @@ from .._plan.apply.request import Request, missing_users, read_request
 from .._plan.apply.unguarding import plan_unguarding
 from .._plan.checks.following import UNKNOWN_LEADER, Following
 from .._store import zones
-from .prepare import Preparation, describe_host, require_runnable, users_refused
+from .prepare import Preparation, describe_host, require_runnable, still_paused, users_refused
 from .results import Params, Result, job_result
 from .verify import verdict
 
@@ -72,7 +71,7 @@ def apply_request(request: Request, params: Params, check_mode: bool) -> Result:
         with preparation.replacing(plan.replaced, plan.rows, plan.lineages):
             backups = {} if check_mode else _write(plan, pings, crontabs, request, params["backup"])
     warnings = unknown_users + request.warnings + plan.warnings + preparation.warnings + users_refused(plan.rows)
-    warnings += _still_paused(plan.rows)
+    warnings += still_paused({row: row.pauses for row in plan.rows if row.is_paused})
     warnings += (problem.message for problem in problems_of_guarding(plan.rows, Scripts()))
     result: Result = {
         "changed": bool(plan.changes or pings) or preparation.changed or is_linked,
@@ -168,15 +167,6 @@ def _ping_changes(request: Request, plan: Plan, tables: Sequence[Table]) -> Ping
     urls_by_name = {wanted.name: wanted.ping_urls for wanted in request.wanted if wanted.ping_urls}
     wanted = {row: urls_by_name[row.name] for row in plan.rows if row.name in urls_by_name}
     return PingChanges(wanted, plan.replaced, staying=set(rows_in(tables)) - set(plan.replaced))
-
-
-def _still_paused(rows: Sequence[Row]) -> list[str]:
-    return [
-        f"job {shown(row.name)}: it stays {describe_pauses(row.pauses, time.time())}: resume it with the playbook "
-        "ops.cronlock.resume"
-        for row in rows
-        if row.is_paused
-    ]
 
 
 def _refuse_if_running(relocked: Sequence[Succession]) -> None:

@@ -98,12 +98,7 @@ class Preparation:
             for row in unheard[:1]
         )
         self.warnings += (warning for row in catching_up for warning in told.warnings.get(row, ()))
-        self.warnings += (
-            f"job {shown(row.name)}: it stays {describe_pauses(_fleet_pauses_of(row), time.time())}: resume it with "
-            "the playbook ops.cronlock.resume"
-            for row in after
-            if _fleet_pauses_of(row) and not row.is_paused
-        )
+        self.warnings += still_paused({row: _fleet_pauses_of(row) for row in after if not row.is_paused})
 
     def _install(self, rows: Sequence[Row]) -> list[str]:
         installer = Installer(self._layout)
@@ -150,6 +145,16 @@ def _note_halts(before: Sequence[Row], after: Sequence[Row], lineages: Mapping[s
     for row in staying:
         if row.is_enabled and row.name not in were_enabled:
             journals.note_halt(row, 0)
+
+
+def still_paused(pauses_of: Mapping[Row, Sequence[Pause]]) -> list[str]:
+    """Return a warning for each job that has a pause."""
+    return [
+        f"job {shown(row.name)}: it stays {describe_pauses(pauses, time.time())}: resume it with the playbook "
+        "ops.cronlock.resume"
+        for row, pauses in pauses_of.items()
+        if pauses
+    ]
 
 
 def _fleet_pauses_of(row: Row) -> tuple[Pause, ...]:
