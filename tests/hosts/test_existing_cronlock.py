@@ -53,3 +53,15 @@ def test_an_adopted_line_and_one_that_was_left_exclude_each_other(fleet_host, mo
     [job] = modules.cron_guarded_adopt()["jobs"]
     assert fleet_host.run(job["entry"].split(None, 5)[-1]).stdout == "mailed all\n"
     assert fleet_host.run(line, check=False).returncode == 200
+
+
+def test_a_job_takes_over_a_line_only_with_the_key_that_a_new_host_needs_too(fleet_host, modules):
+    table = "0 8 * * * CRONLOCK_KEY=old cronlock mail\n"
+    set_crontab(fleet_host, table)
+    mailer = {"name": "mailer", "schedule": "0 8 * * *", "job": "mail", "guard": "cronlock"}
+    assert "run the job too: set key: 'old'" in modules.refusal("cron_guarded", **mailer)
+    assert crontab(fleet_host) == table
+    assert [job["key"] for job in modules.cron_guarded(**mailer, key="old")["jobs"]] == ["old"]
+
+    set_crontab(fleet_host, crontab(fleet_host).replace(" --pinned", ""))  # As 1.1.1 wrote it without the option.
+    assert "set key: 'old'" in modules.refusal("cron_guarded", **mailer)

@@ -89,12 +89,11 @@ def test_a_key_that_is_no_longer_pinned_goes_back_to_the_name():
     assert [(row.managed_job.key, job.key) for row, job in plan.relocked] == [("k", "backup")]
 
 
-def test_a_key_that_is_inherited_from_a_hand_written_line_is_pointed_out():
+def test_a_key_that_is_inherited_from_a_hand_written_line_is_left_for_the_task_to_check():
     line = {"root": "* * * * * CRONLOCK_KEY=k cronlock dump\n"}
     host = PaperHost(line)
     plan = host.apply(**BACKUP, guard="cronlock")
     assert [job.key for _, job in plan.keys_kept] == ["k"]
-    assert "Set key: 'k', or a host that never had that line will use another" in plan.warnings[0]
     assert host.apply(**BACKUP, guard="cronlock").keys_kept == []
 
     pinned = PaperHost(line).apply(**BACKUP, guard="cronlock", key="k")

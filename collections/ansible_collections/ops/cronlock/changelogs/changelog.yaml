@@ -112,6 +112,8 @@ releases:
         - Lists that the inventory merges belong to the inventory's ``cronlock_job_set``. A play that applies them under
           another set must now set ``cronlock_merge_jobs`` itself.
         - A list that renames a fleet job without ``replaces`` is refused. The message gives the two options to add.
+        - A fleet job that has its key from a line that it took over is refused until ``key`` names that, as a new host
+          would run it a second time. The message gives the value.
         - "``SHELL`` in ``job_env`` chooses the shell that runs the job. Remove it if it names something else."
         - A ping URL that would hide a failure is refused. Correct any that was copied from the manual's push example.
         - "The guards of 1.0.0 are no longer supported beside these: upgrade such a fleet to 1.1.1 first. Leave no

@@ -15,7 +15,7 @@ from .._model import history
 from .._model.problems import Problem, Refusal
 from .._model.status import tick_to_dict
 from .._model.text import duration
-from .._operations.inspect import survey_of, with_outputs
+from .._operations.inspect import facts_of, with_outputs
 from .._operations.pause import JobChoice, PauseResult, pause, resume, wait_for_runs, why_wait_failed
 from .._operations.run import Outcome, Runner
 from .._operations.stop import stop, stop_removed
@@ -75,7 +75,7 @@ class Commands:
 
     def _ticks(self) -> int:
         row = self._jobs.the_one_named(self._options.name)
-        facts = survey_of(row, self._jobs.tables, history.MOST_LINES).facts_of(row)
+        facts = facts_of(row, self._jobs.tables, history.MOST_LINES)
         ticks = ticks_between(facts.ledger, self._options.since, self._options.until)
         if facts.why_unknown:
             self._warn(facts.why_unknown)

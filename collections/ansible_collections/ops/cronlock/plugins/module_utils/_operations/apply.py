@@ -8,28 +8,27 @@ from functools import partial
 
 from .._crontab.table import Table, cron_file_place, rows_in
 from .._host import users
-from .._host.activity import Activity, Launching, planned_on_free_ports, wait_out_launches
+from .._host.activity import planned_on_free_ports, wait_out_launches
 from .._host.cron.lock import host_lock, scratch_folder
 from .._host.cron.tables import Crontabs, back_up, write_all
 from .._host.inspect.disk import Scripts
-from .._host.inspect.facts import FactFinder
-from .._host.inspect.fleet import config_of
-from .._host.inspect.probe import Free, Held, LockState, Probe, Unknown
 from .._host.install import launchers, leaders
 from .._host.install.ping_files import PingChanges
 from .._model.ledger import Ledger
 from .._model.problems import Refusal, shown
 from .._model.timeline import followed_by
 from .._plan.adopt.harms import problems_of_guarding
-from .._plan.apply.changes import Plan, Succession, plan_changes
+from .._plan.apply.changes import Plan, plan_changes
 from .._plan.apply.edits import effects_of_edit
 from .._plan.apply.listing import listed_jobs
 from .._plan.apply.request import Request, missing_users, read_request
 from .._plan.apply.unguarding import plan_unguarding
 from .._plan.checks.following import UNKNOWN_LEADER, Following
 from .._store import zones
+from .inspect import facts_of_each
 from .prepare import Preparation, describe_host, require_runnable, still_paused, users_refused
 from .results import Params, Result, job_result
+from .second_runs import refuse_keys_that_hosts_would_not_share, refuse_while_running
 from .verify import verdict
 
 
@@ -55,16 +54,13 @@ def apply_request(request: Request, params: Params, check_mode: bool) -> Result:
         tables = crontabs.read_all(places)
         plan = planned_on_free_ports(partial(plan_changes, request, tables), owners)
         require_runnable(plan.rows, crontabs)
-        _refuse_if_running(plan.relocked)
-        _refuse_if_group_is_in_use(plan.regrouped, tables)
-        _refuse_if_running_under_old_name(plan, tables)
-        _refuse_if_key_is_not_the_real_one(plan.keys_kept, layout.bin_dir)
+        refuse_while_running(plan, tables)
+        refuse_keys_that_hosts_would_not_share(plan, layout.bin_dir)
         following = _checked_following(plan, tables, may_lack_leaders=check_mode and not request.is_list)
         preparation.prepare(plan.changes, plan.rows, params["check_lock"])
         if (plan.relocked or plan.regrouped) and not check_mode:
             wait_out_launches()
-            _refuse_if_running(plan.relocked)
-            _refuse_if_group_is_in_use(plan.regrouped, tables)
+            refuse_while_running(plan, tables)
         plan.warnings += _effects_of_edits(plan, tables)
         pings = _ping_changes(request, plan, tables)
         is_linked = leaders.link(following, check_mode)
@@ -155,82 +151,10 @@ def _checked_following(plan: Plan, tables: Sequence[Table], may_lack_leaders: bo
     return following
 
 
-def _refuse_if_key_is_not_the_real_one(keys_kept: Sequence[Succession], bin_dir: str) -> None:
-    for row, entry in keys_kept:
-        try:
-            config_of(row, row.calls[0], bin_dir)
-        except Refusal as error:
-            raise Refusal(f"job {shown(entry.name)} cannot keep the lock of {row.where}, as {error}") from error
-
-
 def _ping_changes(request: Request, plan: Plan, tables: Sequence[Table]) -> PingChanges:
     urls_by_name = {wanted.name: wanted.ping_urls for wanted in request.wanted if wanted.ping_urls}
     wanted = {row: urls_by_name[row.name] for row in plan.rows if row.name in urls_by_name}
     return PingChanges(wanted, plan.replaced, staying=set(rows_in(tables)) - set(plan.replaced))
-
-
-def _refuse_if_running(relocked: Sequence[Succession]) -> None:
-    probe = Probe(may_bind=True)
-    # If only its user changes, a fleet job keeps its key, and a run on another host still keeps the next one out.
-    losing_their_lock = [row for row, job in relocked if row.locks[0] != job.lock]
-    probe.ask_redis(losing_their_lock)
-    launching = Launching()
-    for row, job in relocked:
-        if launching.asleep_before(row):
-            raise Refusal(
-                f"job {shown(job.name)} is about to run, as {row.where} is in its sleep, and a change of its lock or "
-                "user would let a second run start beside it: try again when it has ended, or end it with "
-                "ops.cronlock.pause and ops.cronlock.stop"
-            )
-        state: LockState = probe.state_on_this_host(row)
-        if isinstance(state, Free) and row.locks[0] != job.lock:
-            state = probe.state_of(row)
-        # A stranger is no obstacle: moving the job off its port is the cure.
-        if isinstance(state, Held):
-            change = f"user {job.user}" if row.user != job.user else f"{job.guard} with {job.lock}"
-            raise Refusal(
-                f"job {shown(job.name)} is running ({state.holder}), and a change to {change} would let a "
-                "second run start beside it: try again when it has ended, or end it with ops.cronlock.pause and "
-                "ops.cronlock.stop"
-            )
-        if isinstance(state, Unknown):
-            raise Refusal(
-                f"job {shown(job.name)} may be running on another host under {row.locks[0]}, and a change to "
-                f"{job.lock} would let a second run start beside it. Redis could not tell ({state.reason}): try "
-                "again when it can. If it is gone for good, remove the job with state: absent, and then add it anew"
-            )
-
-
-def _refuse_if_running_under_old_name(plan: Plan, tables: Sequence[Table]) -> None:
-    """An earlier task may have removed the job while it ran. Under a new name, it has a new lock."""
-    new = {(users.uid_of(row.user), row.command): row for row in plan.rows if not plan.lineages[row.name].rows}
-    names = {row.name for row in rows_in(tables)}
-    for launch in Activity().launches if new else ():
-        row = new.get((launch.uid, "".join(launch.argv[-1:])))
-        if row and launch.job.is_entry and launch.job.name not in names and launch.job.lock != row.locks[0]:
-            raise Refusal(
-                f"job {shown(row.name)} has the command of the removed job {shown(launch.job.name)}, which is still "
-                "running, and would start beside it: try again when that has ended, or end it with ops.cronlock.stop"
-            )
-
-
-def _refuse_if_group_is_in_use(regrouped: Sequence[Succession], tables: Sequence[Table]) -> None:
-    """Under its new name the group has a new lock, which a member that is running now does not hold."""
-    new_names = {row.managed_job.lock_group: job.lock_group for row, job in regrouped if row.managed_job}
-    members = {
-        row: row.managed_job for row in rows_in(tables) if row.managed_job and row.managed_job.lock_group in new_names
-    }
-    probe = Probe()
-    probe.ask_redis(members)
-    for row, job in members.items():
-        state = probe.state_of(row)
-        if isinstance(state, (Held, Unknown)):
-            doing = f"is running ({state.holder})" if isinstance(state, Held) else f"may be running ({state.reason})"
-            raise Refusal(
-                f"job {shown(job.name)} of lock_group {shown(job.lock_group)} {doing}, and a change to "
-                f"{shown(new_names[job.lock_group])} would let another member start beside it: try again when it has "
-                "ended"
-            )
 
 
 def _effects_of_edits(plan: Plan, tables: Sequence[Table]) -> Iterator[str]:
@@ -240,13 +164,9 @@ def _effects_of_edits(plan: Plan, tables: Sequence[Table]) -> Iterator[str]:
         old = next((each for each in plan.lineages[row.name].rows if each.managed_job), None)
         if old and row.effective_job and (old.schedule, old.zone) != (row.schedule, row.zone) and not row.is_disabled:
             edits[old] = row.effective_job
-    if not edits:
-        return
-    probe = Probe()
-    probe.ask_redis(edits)
-    finder = FactFinder(rows_in(tables), probe, now)
-    for old, job in edits.items():
-        evidence = finder.facts_of(old).ledger.evidence
+    for old, facts in facts_of_each(list(edits), tables).items():
+        job = edits[old]
+        evidence = facts.ledger.evidence
         spans = followed_by(evidence.timeline.spans, zones.span_of(job, now))
         if len(spans) > 1:
             ledger = Ledger(evidence.replace(job=job, timeline=zones.timeline_of(spans)), now)

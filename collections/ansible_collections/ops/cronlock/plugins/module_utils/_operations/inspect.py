@@ -142,11 +142,18 @@ class Survey:
         return replace(status, redis=answer.redis, redis_error=str(answer.status))
 
 
-def survey_of(row: Row, tables: Sequence[Table], depth: int = STATE_DEPTH) -> Survey:
-    """Take a fresh look at one guarded line."""
+def facts_of_each(rows: Sequence[Row], tables: Sequence[Table], depth: int = STATE_DEPTH) -> dict[Row, states.Facts]:
+    """Take a fresh look at those guarded lines."""
+    if not rows:
+        return {}
     probe = Probe(depth=depth)
-    probe.ask_redis([row])
-    return Survey(tables, probe)
+    probe.ask_redis(rows)
+    survey = Survey(tables, probe)
+    return {row: survey.facts_of(row) for row in rows}
+
+
+def facts_of(row: Row, tables: Sequence[Table], depth: int = STATE_DEPTH) -> states.Facts:
+    return facts_of_each([row], tables, depth)[row]
 
 
 def lines_of(tables: Sequence[Table]) -> list[Row]:

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import re
 import shlex
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from .._crontab.table import Row, describe
-from .._host.inspect.facts import FactFinder
 from .._host.inspect.fleet import caller_of, is_fleet_job
-from .._host.inspect.probe import Probe
 from .._host.install.fleet_store import Told, operators_event, tell_redis
 from .._model.errors import GuardError
 from .._model.pauses import MOVED, PAUSE, RESUME
 from .._model.problems import Problem, Refusal, shown
 from .._store.settings import Settings
+from .inspect import facts_of_each
 from .results import Result
 
 GONE = "gone"
@@ -48,11 +46,8 @@ class Move:
     def why_unsafe(self) -> Problem | None:
         if self.old_redis:
             return None
-        probe = Probe()
-        probe.ask_redis(self.rows)
-        finder = FactFinder(self.rows, probe, time.time())
-        for row in self.rows:
-            facts = finder.facts_of(row)
+        tables = list({row.table for row in self.rows})
+        for row, facts in facts_of_each(self.rows, tables).items():
             if facts.why_unknown:
                 return self._problem(row, f"may be running, as {facts.why_unknown}")
             if facts.holder:

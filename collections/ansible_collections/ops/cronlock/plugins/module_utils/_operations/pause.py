@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from .._crontab.entry import clean_reason, new_pause, render_pauses
@@ -20,11 +21,11 @@ from .._host.install import fleet_store, journals, records
 from .._host.install.fleet_store import Told
 from .._model import states
 from .._model.ledger import WAITING
-from .._model.pauses import PAUSE, RESUME, Pause, describe_pauses, open_pauses
+from .._model.pauses import PAUSE, RESUME, Pause, describe_pauses
 from .._model.problems import Fix, Problem, Refusal, shown
 from .._model.text import duration
 from .._plan.apply.matching import set_of
-from .inspect import Survey
+from .inspect import facts_of_each
 
 _PAUSE_BETWEEN_LOOKS = 0.5
 _MOST_NAMED = 20
@@ -41,16 +42,17 @@ class JobChoice:
     is_for_fleet: bool = False  # Their pauses are those of every host, where they have one.
 
     def among(self, rows: Iterable[Row]) -> list[Row]:
-        return [row for row in rows if row.managed_job and self.user in (None, row.user) and self._covers(row)]
+        names = set(self.names)
+        visible = (row for row in rows if row.managed_job and self.user in (None, row.user))
+        return [row for row in visible if self.all or row.name in names or self._is_in_set(row)]
 
     def unmatched(self, chosen: Iterable[Row]) -> list[str]:
         """The names that no job has."""
         found = {row.name for row in chosen}
         return [name for name in dict.fromkeys(self.names) if name not in found]
 
-    def _covers(self, row: Row) -> bool:
-        is_in_set = self.job_set is not None and set_of(row) == self.job_set
-        return self.all or is_in_set or row.name in self.names
+    def _is_in_set(self, row: Row) -> bool:
+        return self.job_set is not None and set_of(row) == self.job_set
 
 
 @dataclass
@@ -58,9 +60,10 @@ class PauseResult:
     rows: list[Row]  # All that were chosen, as they were found.
     pauses: dict[Row, Sequence[Pause]]  # What each has now, its fleet's too.
     tables: list[Table]  # All the host's, as they were found.
-    changes: list[Change]
     warnings: list[str]
-    out_of_reach: list[Problem]  # For each job whose table cannot be written. The others are changed all the same.
+    changes: list[Change] = field(default_factory=list)
+    # For each job whose table cannot be written. The others are changed all the same.
+    out_of_reach: list[Problem] = field(default_factory=list)
     fleet: Told = field(default_factory=Told)
     catching_up: dict[Row, int] = field(default_factory=dict)  # The tick that each will now run late.
 
@@ -76,20 +79,18 @@ def pause(choice: JobChoice, reason: str | None, cron_files: Sequence[str], chec
     A line that Redis now pauses stays as it is, so that any host can lift the pause, and this one can write it back.
     """
     added = new_pause("" if reason is None else clean_reason(reason), time.time())
-    fleet = _change_fleet(choice, PAUSE, added.reason, cron_files, check_mode)
-    paused_by_redis = {(row.user, row.name) for row in fleet.changed}
+    with _editing_pauses(choice, cron_files, check_mode) as outcome:
+        outcome.fleet = _change_fleet(choice, outcome, PAUSE, added.reason, check_mode)
+        for row in outcome.rows:
+            has_it = row in outcome.fleet.changed or any(each.is_for(added.reason) for each in row.pauses)
+            if not has_it and not row.is_disabled:
+                outcome.pauses[row] = (*row.pauses, added)
 
-    def with_pause(row: Row) -> Sequence[Pause]:
-        has_it = (row.user, row.name) in paused_by_redis or any(each.is_for(added.reason) for each in row.pauses)
-        return row.pauses if row.is_disabled or has_it else (*row.pauses, added)
-
-    outcome = _set_pauses(choice, with_pause, cron_files, check_mode)
-    outcome.fleet = fleet
     for row, pauses in outcome.pauses.items():
         if pauses != row.pauses and not check_mode:
             journals.note_halt(row, time.time())
-        if (row.user, row.name) in paused_by_redis:
-            outcome.pauses[row] = (*pauses, *open_pauses(records.files_of(row).pauses.read()))
+        if row in outcome.fleet.changed:
+            outcome.pauses[row] = (*pauses, *records.fleet_pauses_of(row))
     if choice.all:
         outcome.warnings.extend(_beyond_reach(outcome.tables, choice.user))
     return outcome
@@ -98,41 +99,32 @@ def pause(choice: JobChoice, reason: str | None, cron_files: Sequence[str], chec
 def resume(choice: JobChoice, reason: str | None, cron_files: Sequence[str], check_mode: bool = False) -> PauseResult:
     """Lifts the pauses with that reason, or with no `reason` all of them."""
     lifted = None if reason is None else clean_reason(reason)
-    fleet = _change_fleet(choice, RESUME, lifted, cron_files, check_mode)
+    with _editing_pauses(choice, cron_files, check_mode) as outcome:
+        outcome.fleet = _change_fleet(choice, outcome, RESUME, lifted, check_mode)
+        for row in outcome.rows:
+            outcome.pauses[row] = tuple(each for each in row.pauses if not each.is_lifted_by(lifted))
 
-    def others(row: Row) -> Sequence[Pause]:
-        return tuple(each for each in row.pauses if not each.is_lifted_by(lifted))
-
-    outcome = _set_pauses(choice, others, cron_files, check_mode)
-    # The tables have been read again, so the same jobs have other rows.
-    told = {(row.user, row.name): is_changed for row, is_changed in fleet.changed.items()}
-    fleet.changed = {row: told[row.user, row.name] for row in outcome.rows if (row.user, row.name) in told}
-    outcome.fleet = fleet
     for row, pauses in outcome.pauses.items():
         if pauses != row.pauses and not check_mode:
             journals.note_end_of((each for each in row.pauses if each not in pauses), row, time.time())
         if not pauses and not check_mode:
             journals.note_halt(row, 0)
-    _look_ahead(outcome, lifted, fleet if check_mode else Told())
+    _look_ahead(outcome, lifted, outcome.fleet if check_mode else Told())
     return outcome
 
 
-def _change_fleet(
-    choice: JobChoice, action: str, reason: str | None, cron_files: Sequence[str], check_mode: bool
-) -> Told:
+def _change_fleet(choice: JobChoice, found: PauseResult, action: str, reason: str | None, check_mode: bool) -> Told:
     if not choice.is_for_fleet:
         return Told()
-    tables = Crontabs().read_all(map(cron_file_place, cron_files))
-    rows = choice.among(rows_in(tables))
-    fleet_rows = [row for row in rows if is_fleet_job(row)]
-    solo_names = sorted({row.name for row in rows}.difference(row.name for row in fleet_rows))
+    fleet_rows = [row for row in found.rows if is_fleet_job(row)]
+    solo_names = sorted({row.name for row in found.rows}.difference(row.name for row in fleet_rows))
     if solo_names and choice.names:
         fix = Fix("remove scope: fleet, and act on each host", "leave out --fleet, or use the playbook")
         raise Refusal(f"job {shown(solo_names[0])} is a solo job, so no other host shares its pauses", fix)
     if not check_mode:
         return fleet_store.tell_redis(fleet_rows, fleet_store.operators_event(action, reason))
     foreseen = Told()
-    for row, facts in _facts_of(fleet_rows, tables).items():
+    for row, facts in facts_of_each(fleet_rows, found.tables).items():
         failure = fleet_store.why_cannot_tell(caller_of(row)) or (facts.why_unknown and Problem(facts.why_unknown))
         has_it = any(each.by and each.is_lifted_by(reason) for each in facts.pauses)
         if failure:
@@ -145,7 +137,7 @@ def _change_fleet(
 def _look_ahead(outcome: PauseResult, lifted: str | None, only_foreseen: Told) -> None:
     """Find what still pauses the jobs after a resume, and which ticks they will catch up."""
     rows = [row for row in outcome.rows if is_fleet_job(row) or (row.managed_job and row.managed_job.late_window)]
-    for row, facts in _facts_of(rows, outcome.tables).items():
+    for row, facts in facts_of_each(rows, outcome.tables).items():
         of_fleet = [each for each in facts.pauses if each.by]
         if row in only_foreseen.changed:
             of_fleet = [each for each in of_fleet if not each.is_lifted_by(lifted)]
@@ -159,44 +151,37 @@ def _look_ahead(outcome: PauseResult, lifted: str | None, only_foreseen: Told) -
             outcome.warnings.append(f"job {shown(row.name)} stays {describe_pauses(pauses, time.time())}")
 
 
-def _facts_of(rows: Sequence[Row], tables: Sequence[Table]) -> dict[Row, states.Facts]:
-    probe = Probe()
-    probe.ask_redis(rows)
-    survey = Survey(tables, probe)
-    return {row: survey.facts_of(row) for row in rows}
-
-
 def tables_left_out(crontabs: Crontabs) -> list[str]:
     """Warnings. Anyone but root knows that they act only on their own jobs."""
     unreadable = crontabs.unreadable if users.is_root() else []
     return [f"a table that may have the job was left out: {why}" for why in unreadable]
 
 
-def _set_pauses(
-    choice: JobChoice, pauses_of: Callable[[Row], Sequence[Pause]], cron_files: Iterable[str], check_mode: bool
-) -> PauseResult:
+@contextmanager
+def _editing_pauses(choice: JobChoice, cron_files: Iterable[str], check_mode: bool) -> Iterator[PauseResult]:
+    """Yield the chosen jobs as they are, and then give their lines the pauses that the caller has set."""
     crontabs = Crontabs()
     places = [cron_file_place(name) for name in cron_files]
     with host_lock(check_mode, scratch_folder(places)):
         tables = crontabs.read_all(places)
         rows = choice.among(rows_in(tables))
-        pauses = {row: pauses_of(row) for row in rows}
+        outcome = PauseResult(rows, {row: row.pauses for row in rows}, tables, tables_left_out(crontabs))
+        yield outcome
+
         edits: dict[Table, dict[int, list[str]]] = {}
-        out_of_reach = []
-        for row in [row for row in rows if pauses[row] != row.pauses]:
+        for row in [row for row in rows if outcome.pauses[row] != row.pauses]:
             failure = why_unwritable(crontabs, row.table)
             if failure:
-                out_of_reach.append(failure.about(f"{describe(row)} stays as it is"))
-                pauses[row] = row.pauses
+                outcome.out_of_reach.append(failure.about(f"{describe(row)} stays as it is"))
+                outcome.pauses[row] = row.pauses
             else:
-                line = render_pauses(pauses[row]) + row.text[len(render_pauses(row.pauses)) :]
+                line = render_pauses(outcome.pauses[row]) + row.text[len(render_pauses(row.pauses)) :]
                 edits.setdefault(row.table, {})[row.index] = [line]
-        changes = [Change(table, table.edited(lines)) for table, lines in edits.items()]
-        for change in changes:
+        outcome.changes = [Change(table, table.edited(lines)) for table, lines in edits.items()]
+        for change in outcome.changes:
             _check_cron_can_skip(change)
         if not check_mode:
-            write_all(crontabs, changes)
-    return PauseResult(rows, pauses, tables, changes, tables_left_out(crontabs), out_of_reach)
+            write_all(crontabs, outcome.changes)
 
 
 def _check_cron_can_skip(change: Change) -> None:

@@ -17,7 +17,7 @@ from .._host.inspect.fleet import by_caller, is_fleet_job, needs_named_redis
 from .._host.install import fleet_store, journals, records
 from .._host.install.installer import Installer
 from .._model.job import CRONLOCK
-from .._model.pauses import Pause, describe_pauses, open_pauses
+from .._model.pauses import Pause, describe_pauses
 from .._model.problems import Problem, Refusal, shown
 from .._plan.apply.changes import Lineage
 from .._plan.apply.request import HostFacts
@@ -89,7 +89,7 @@ class Preparation:
         succeeded = {change.earlier for change in changes if change.is_a_move and change.keeps_its_lock}
         changed = [change.row for change in changes if change.job.is_managed and change.row not in succeeded]
         catching_up = [row for row in after if row.managed_job and row.managed_job.late_window and not row.is_disabled]
-        told = fleet_store.tell_redis(dict.fromkeys([*changed, *catching_up, *filter(_fleet_pauses_of, after)]))
+        told = fleet_store.tell_redis(dict.fromkeys([*changed, *catching_up, *filter(records.fleet_pauses_of, after)]))
         # Any other job's first launch makes up for a Redis that does not answer now.
         unheard = [row for row in catching_up if row in told.failures and users.can_act_as(row.user)]
         self.warnings += (
@@ -98,7 +98,7 @@ class Preparation:
             for row in unheard[:1]
         )
         self.warnings += (warning for row in catching_up for warning in told.warnings.get(row, ()))
-        self.warnings += still_paused({row: _fleet_pauses_of(row) for row in after if not row.is_paused})
+        self.warnings += still_paused({row: records.fleet_pauses_of(row) for row in after if not row.is_paused})
 
     def _install(self, rows: Sequence[Row]) -> list[str]:
         installer = Installer(self._layout)
@@ -155,11 +155,6 @@ def still_paused(pauses_of: Mapping[Row, Sequence[Pause]]) -> list[str]:
         for row, pauses in pauses_of.items()
         if pauses
     ]
-
-
-def _fleet_pauses_of(row: Row) -> tuple[Pause, ...]:
-    """As this host remembers them."""
-    return open_pauses(records.files_of(row).pauses.read()) if is_fleet_job(row) else ()
 
 
 def require_runnable(rows: Sequence[Row], crontabs: Crontabs) -> None:

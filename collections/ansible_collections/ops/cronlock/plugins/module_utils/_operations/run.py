@@ -18,7 +18,7 @@ from .._model.moments import in_zone
 from .._model.problems import BECOME, Fix, Problem, Refusal, about_job, shown
 from .._model.text import utc
 from .._plan.ticks import gap_between, is_to_fill, latest_missed, needs_a_tick, tick_named
-from .inspect import survey_of
+from .inspect import facts_of
 
 _RUN_MISSED = Fix(
     "to run that tick, set missed: true, or give run_now -e cronlock_missed=true", "to run that tick, add --missed"
@@ -65,7 +65,7 @@ class Runner:
         self._check_mode = check_mode
         self._outcome = Outcome()
         self._is_interrupted = False
-        self.facts = self._first_facts = survey_of(self._row, tables, history.MOST_LINES).facts_of(self._row)
+        self.facts = self._first_facts = facts_of(self._row, tables, history.MOST_LINES)
 
     def run_without_tick(self) -> Outcome:
         facts = self.facts
@@ -228,7 +228,7 @@ class Runner:
         rows = [row for row in rows_in(tables) if row.managed_job and row.name == self._row.name]
         same = [row for row in rows if row.user == self._row.user]
         self._row = next((row for row in same if row.schedule == self._row.schedule), same[0] if same else self._row)
-        self.facts = survey_of(self._row, tables, history.MOST_LINES).facts_of(self._row)
+        self.facts = facts_of(self._row, tables, history.MOST_LINES)
         if not same:
             self.facts = self.facts.replace(why_disabled="it was removed")
 

@@ -14,7 +14,7 @@ from .._model import states
 from .._model.problems import Fix, Problem, Refusal, shown
 from .._model.text import utc
 from .._store.processes import Process
-from .inspect import survey_of
+from .inspect import facts_of
 
 _PAUSE_BETWEEN_LOOKS = 1.0
 _LONGEST_RESET = 20  # Redis keeps the lock for 10 s more, in which a holder that is alive stops its job.
@@ -60,7 +60,7 @@ def _stop_runs(name: str, runs: Sequence[list[Process]], check_mode: bool) -> St
 
 def _look_at_fleet(row: Row, tables: Sequence[Table], force: bool, stopped: Stopped) -> None:
     """Without `force`, refuse if the holder has fallen silent, as then no host can stop it."""
-    facts = survey_of(row, tables).facts_of(row) if force else _facts_once_heard_or_silent(row, tables)
+    facts = facts_of(row, tables) if force else _facts_once_heard_or_silent(row, tables)
     job = f"job {shown(row.name)}"
     holder = facts.holder
     may_start_again = facts.vanished and facts.job.rerun_if_lost
@@ -93,7 +93,7 @@ def _free(row: Row, tables: Sequence[Table], before: states.Facts) -> None:
     failure = caller_of(row).reset(row.locks[0].key)
     deadline = time.monotonic() + _LONGEST_RESET
     while before.holder and not failure:
-        holder = survey_of(row, tables).facts_of(row).holder
+        holder = facts_of(row, tables).holder
         if holder is None or holder.fence != before.holder.fence:
             return
         if time.monotonic() > deadline:
@@ -107,7 +107,7 @@ def _facts_once_heard_or_silent(row: Row, tables: Sequence[Table]) -> states.Fac
     """A holder that vanished a moment ago looks alive, so wait until it renews its lease or counts as lost."""
     silence_if_gone = 0.0
     while True:
-        facts = survey_of(row, tables).facts_of(row)
+        facts = facts_of(row, tables)
         holder = facts.holder
         if holder is None or holder.silent_for is None or states.is_silent(holder):
             return facts

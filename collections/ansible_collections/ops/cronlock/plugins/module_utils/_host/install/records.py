@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from ..._crontab.table import Row
 from ..._model import history
-from ..._model.job import Job
+from ..._model.job import CRONLOCK, Job
 from ..._model.journal import Journal
+from ..._model.pauses import Pause, open_pauses
 from ..._model.problems import Problem, Refusal, shown
 from ..._model.text import printable
 from ..._model.timeline import Span
@@ -153,6 +154,11 @@ def local_history(row: Row, depth: int) -> tuple[history.Run, ...]:
 def journal_of(row: Row) -> Journal | None:
     """None if the line is not an entry, or its journal is missing, damaged or not ours to read."""
     return files_of(row).journal.read() if row.managed_job else None
+
+
+def fleet_pauses_of(row: Row) -> tuple[Pause, ...]:
+    """Return the open ones, as this host remembers them."""
+    return open_pauses(files_of(row).pauses.read()) if _job_of(row).guard == CRONLOCK else ()
 
 
 def spans_of(row: Row, journal: Journal | None, now: float) -> tuple[Span, ...]:

@@ -88,7 +88,7 @@ class LockAssigner:
             check_key_is_kept(row, job)
         kept = _kept_lock(match, job)
         if job.guard == CRONLOCK:
-            return self._with_key(match, job, kept)
+            return self._with_key(job, kept)
         if job.port:
             self._check_pinned_port(job, is_kept=kept is not None)
         # If two of our entries have one port, somebody copied a line. The second gets a port of its own.
@@ -111,14 +111,9 @@ class LockAssigner:
             raise Refusal(f"port {job.port} is in use on this host: {fix}")
         self.assumed_free.add(job.port)
 
-    def _with_key(self, match: Match, job: Job, kept: LockId | None) -> Job:
+    def _with_key(self, job: Job, kept: LockId | None) -> Job:
         if not job.key:
             job = job.replace(key=kept.key if kept else key_for_name(job.name))
-            if job.key != key_for_name(job.name):
-                match.warnings.append(
-                    f"it keeps the key of the line that it took over. Set key: {job.key!r}, or a host that never had "
-                    "that line will use another, and run the job too"
-                )
         # The claims between were each checked against the first, and skipping them keeps a long list quick.
         claims = self._claims.get(job.lock, [])
         for claim in claims[:1] + claims[-1:]:
