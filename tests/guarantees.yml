@@ -307,7 +307,8 @@ Privilege:
     - only_root_and_the_jobs_users_can_read_the_password
   is kept from the job's environment:
     - any_text_can_be_a_key_or_a_password_and_the_job_never_sees_the_password
-  Kept output and ping URLs are readable by the job's user and root alone:
+  Kept output, ping URLs and the secrets in `job_env` are readable by the job's user and root alone:
+    - a_secret_reaches_the_job_and_no_crontab_result_log_or_command_line
     - what_cron_mails_what_is_kept_and_what_the_monitor_hears
     - the_file_follows_the_option
   stops the job with a message:

@@ -21,7 +21,7 @@ from support.modules import MODULE_ENV, PACKAGE, module_input
 from support.playbooks import ansible
 
 MODULE_UTILS = COLLECTION / "plugins/module_utils"
-WORDS_BY_REVISION = {1: "c9aabebfe894", 2: "4440d2130fe8", 3: "560450675c80"}
+WORDS_BY_REVISION = {1: "c9aabebfe894", 2: "4440d2130fe8", 3: "ced76144545c"}
 HOST_MODULES = sorted(path.stem for path in COLLECTION.glob("plugins/modules/*.py") if "def main" in path.read_text())
 REQUIRED_OPTIONS = {"cron_guarded": {"name": "a"}, "cron_guarded_control": {"name": "a", "action": "run"}}
 

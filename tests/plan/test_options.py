@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.ops.cronlock.plugins.module_utils._crontab.dialect import BUSYBOX, CRONIE
 from ansible_collections.ops.cronlock.plugins.module_utils._model.problems import Refusal
 
-from support.planning import PaperHost
+from support.planning import PaperHost, problems_in
 
 
 @pytest.mark.parametrize(
@@ -104,9 +104,18 @@ def test_an_hour_without_a_minute_is_warned_of():
     assert PaperHost().apply(name="a", job="x", hour=3, minute="*").warnings == []
 
 
-def test_a_secret_in_job_env_is_warned_of_without_showing_it():
-    [warning] = PaperHost().apply(name="a", job="x", job_env={"PGPASSWORD": "hunter2"}).warnings
-    assert "PGPASSWORD looks like a secret" in warning and "hunter2" not in warning
+def test_an_entry_has_only_the_names_of_the_secrets_in_job_env():
+    host = PaperHost()
+    job_env = {"PGPASSWORD": "hunter2", "DATABASE_URL": "postgres://app:hunter2@db/app", "REGION": "north", "TOKEN": ""}
+    job = host.entry(job_env=job_env)
+    assert (job.secret_env, job.job_env) == (("DATABASE_URL", "PGPASSWORD"), (("REGION", "north"), ("TOKEN", "")))
+    assert "hunter2" not in host.texts["root"]
+
+
+def test_jobs_that_differ_only_in_a_secret_are_two_jobs():
+    host = PaperHost()
+    host.apply(jobs=[{"name": name, "job": "bill", "job_env": {"API_KEY": name}} for name in "ab"])
+    assert problems_in(host) == []
 
 
 def test_the_tasks_options_are_defaults_that_give_way():

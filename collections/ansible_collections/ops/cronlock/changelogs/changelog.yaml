@@ -114,6 +114,9 @@ releases:
         - A list that renames a fleet job without ``replaces`` is refused. The message gives the two options to add.
         - A fleet job that has its key from a line that it took over is refused until ``key`` names that, as a new host
           would run it a second time. The message gives the value.
+        - A variable of ``job_env`` that looks secret moves from the entry to a file on the host, and stays out of syslog.
+          Apply the jobs again, and change any such secret that was exposed. If you copy a ``cron_file`` to another
+          machine, have its job read the secret from a file.
         - "``SHELL`` in ``job_env`` chooses the shell that runs the job. Remove it if it names something else."
         - A ping URL that would hide a failure is refused. Correct any that was copied from the manual's push example.
         - "The guards of 1.0.0 are no longer supported beside these: upgrade such a fleet to 1.1.1 first. Leave no

@@ -21,7 +21,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ._store.layout import PACKAGE, SYSTEM_BIN, Layout, home_layout, is_whole, untrusted_part
 
 _START = f"import sys; sys.path.insert(0, sys.argv[1]); from {PACKAGE}._operations.main import main; main()"
-_NOT_SHOWN = ("jobs", "job_defaults", "ping", "config", "runtime")
+_NOT_SHOWN = ("jobs", "job_defaults", "ping", "job_env", "config", "runtime")
 _MOST_WARNINGS = 50
 
 
@@ -89,7 +89,7 @@ class RuntimeModule(AnsibleModule):
         self.exit_json(**result)
 
     def _shown_options(self) -> dict[str, Any]:
-        """Return the options without their secrets. Any job may hold a ping URL, and so may a misspelt option."""
+        """Return the options without their secrets. Any job may hold one, and so may a misspelt option."""
         shown: dict[str, Any] = {}
         for name, value in self.params.items():
             if name == "jobs" and isinstance(value, list):

@@ -251,7 +251,9 @@ options:
     type: str
   job_env:
     description:
-      - Variables for the job. They show in the crontab and the process list, so they must not be secrets.
+      - Variables for the job. They show in the crontab and the process list, except those that look secret, such as
+        C(PGPASSWORD), C(API_KEY) or a URL with a password. Those lie in a file that only the job's user can read, so a
+        new value counts as a change, but shows in no diff. To be sure of that, end the name in C(_SECRET).
       - C(SHELL) also chooses the shell that runs O(job). C(MAILTO) does nothing here, as cron reads it only from the
         table, where M(ansible.builtin.cron) sets it with C(env=true).
     type: dict

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from .._model.job import Job
 from .._model.secrets import HIDDEN, looks_secret, redacted
 from .table import ASSIGNMENT, Row
 
@@ -31,6 +32,18 @@ def variables_of_job(row: Row) -> dict[str, str]:
 
 def may_be_secret(name: str, value: str) -> bool:
     return bool(value) and (looks_secret(name) or redacted(value) != value or bool(_MAY_BE_A_TOKEN.search(value)))
+
+
+def secrets_of(job: Job) -> dict[str, str]:
+    """Return those of its `job_env` that must stay out of its entry, and so out of the process list."""
+    return {name: value for name, value in job.job_env if value and (looks_secret(name) or redacted(value) != value)}
+
+
+def without_secrets(job: Job) -> Job:
+    """Return the job as its entry has it."""
+    secrets = secrets_of(job)
+    plain = tuple((name, value) for name, value in job.job_env if name not in secrets)
+    return job.replace(job_env=plain, secret_env=(*job.secret_env, *secrets))
 
 
 def redacted_table(text: str) -> str:

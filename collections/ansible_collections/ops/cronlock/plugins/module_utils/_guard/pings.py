@@ -8,7 +8,7 @@ import os
 from .._model import history
 from .._model.history import Tail
 from .._model.job import CRONLOCK
-from .._model.pings import FAILURE, HEALTHCHECKS, START, SUCCESS, Ping
+from .._model.pings import EVENTS, FAILURE, HEALTHCHECKS, START, SUCCESS, Ping
 from .._model.record import TYPE_CHECKING
 from .._model.text import printable
 from .._store.processes import SENDER_NAME
@@ -90,6 +90,6 @@ class Pinger:
         fields = (line.partition("=") for line in lines if line.strip())
         urls = {name.strip(): url.strip() for name, equals, url in fields}
         are_urls = all(url.lower().startswith(("http://", "https://")) for url in urls.values())
-        if not urls or not are_urls or not urls.keys() <= {HEALTHCHECKS, START, SUCCESS, FAILURE}:
+        if not urls or not are_urls or not urls.keys() <= {HEALTHCHECKS, *EVENTS}:
             raise OSError(f"{self._path} is not a list of http or https URLs: apply the job again")
         return urls

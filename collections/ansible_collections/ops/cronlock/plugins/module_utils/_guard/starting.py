@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import os
+
 from .._model import history
 from .._model.errors import EXIT_CODES, EarlyExit, GuardError, RedisTrouble
 from .._model.job import CRONLOCK, SOLO
 from .._model.record import TYPE_CHECKING
+from .._model.text import printable
+from .._store.record_files import env_path, read_secret_env
 from .._store.system import on_terminal, say
 from .context import Context
 from .launch import Launch
@@ -25,6 +29,8 @@ def start(line: CommandLine, state_folder: str, timing: Timing | None, journal: 
     try:
         setup = _setup_of(line)
         job = setup.job
+        if job.secret_env:
+            setup.environment.update(_secrets_of(job, state_folder))
         reporters = _reporters_of(job, state_folder, due)
         lock, group_lock = setup.locks(timing, due, journal, reporters)
         context = Context(setup=setup, timing=timing, due=due, lock=lock, group_lock=group_lock, reporters=reporters)
@@ -61,6 +67,19 @@ def _setup_of(line: CommandLine) -> Setup:
     from .redis.setup import CronlockSetup
 
     return CronlockSetup(line)
+
+
+def _secrets_of(job: Job, state_folder: str) -> dict[bytes, bytes]:
+    """Without one of them, the job must not start."""
+    path = env_path(state_folder, os.geteuid(), job)
+    try:
+        stored = read_secret_env(path, os.geteuid())
+    except OSError as error:
+        raise GuardError(f"cannot read its job_env from {path} ({error.strerror}): apply the job again") from error
+    for name in job.secret_env:
+        if os.fsencode(name) not in stored:
+            raise GuardError(f"{path} lacks {printable(name)} of its job_env: apply the job again")
+    return {name: stored[name] for name in map(os.fsencode, job.secret_env)}
 
 
 def _reporters_of(job: Job, state_folder: str, due: Due) -> Reporters:

@@ -81,6 +81,7 @@ class Job(Record):
     metrics_dir: str = ""
     output: OutputMode = MAIL
     ping: bool = False  # Its URLs are secrets, and lie in a file of their own.
+    secret_env: tuple[str, ...] = ()  # The names of the variables whose values do too.
     verbose: bool = False
     norecord: bool = False
 

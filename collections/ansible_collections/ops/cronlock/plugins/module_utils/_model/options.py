@@ -252,6 +252,7 @@ OPTIONS = (
     Option("output", Choice(MAIL, KEEP, QUIET), "keep the end of the output; quiet shows it only on failure"),
     Option("ping", Switch(), "tell the monitor in the job's .ping file how runs go", in_yaml=False),
     Option("after", Names(), in_yaml=False),
+    Option("secret_env", Names(), flag="stored-env", in_yaml=False),  # With `secret` in its name, it would be masked.
 )
 
 OPTION_NAMED = {option.name: option for option in OPTIONS}

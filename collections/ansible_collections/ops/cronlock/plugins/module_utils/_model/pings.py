@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 START: Final = "start"
 SUCCESS: Final = "success"
 FAILURE: Final = "failure"
+EVENTS = (START, SUCCESS, FAILURE)
 HEALTHCHECKS = "url"  # In the file, the name of the one URL that serves all three.
 
 

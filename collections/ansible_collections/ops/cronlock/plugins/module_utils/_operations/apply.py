@@ -13,7 +13,7 @@ from .._host.cron.lock import host_lock, scratch_folder
 from .._host.cron.tables import Crontabs, back_up, write_all
 from .._host.inspect.disk import Scripts
 from .._host.install import launchers, leaders
-from .._host.install.ping_files import PingChanges
+from .._host.install.secret_files import SecretChanges
 from .._model.ledger import Ledger
 from .._model.problems import Refusal, shown
 from .._model.timeline import followed_by
@@ -62,15 +62,15 @@ def apply_request(request: Request, params: Params, check_mode: bool) -> Result:
             wait_out_launches()
             refuse_while_running(plan, tables)
         plan.warnings += _effects_of_edits(plan, tables)
-        pings = _ping_changes(request, plan, tables)
+        secrets = _secret_changes(request, plan, tables)
         is_linked = leaders.link(following, check_mode)
         with preparation.replacing(plan.replaced, plan.rows, plan.lineages):
-            backups = {} if check_mode else _write(plan, pings, crontabs, request, params["backup"])
+            backups = {} if check_mode else _write(plan, secrets, crontabs, request, params["backup"])
     warnings = unknown_users + request.warnings + plan.warnings + preparation.warnings + users_refused(plan.rows)
     warnings += still_paused({row: row.pauses for row in plan.rows if row.is_paused})
     warnings += (problem.message for problem in problems_of_guarding(plan.rows, Scripts()))
     result: Result = {
-        "changed": bool(plan.changes or pings) or preparation.changed or is_linked,
+        "changed": bool(plan.changes or secrets) or preparation.changed or is_linked,
         "jobs": [job_result(row) for row in plan.rows],
         "removed": plan.removed,
         "changes": plan.changes,
@@ -100,12 +100,12 @@ def unguard(request: Request, params: Params, check_mode: bool) -> Result:
         require_runnable(plan.rows, crontabs)
         preparation.prepare(plan.changes, rows=[])
         plan.warnings += _effects_of_edits(plan, tables)
-        pings = PingChanges({}, plan.replaced, staying=set(rows_in(tables)) - set(plan.replaced))
+        secrets = _secret_changes(request, plan, tables)
         with preparation.replacing(plan.replaced, []):
-            backups = {} if check_mode else _write(plan, pings, crontabs, request, params["backup"])
+            backups = {} if check_mode else _write(plan, secrets, crontabs, request, params["backup"])
     were_guarded = [name for name, lineage in plan.lineages.items() if any(row.managed_job for row in lineage.rows)]
     return {
-        "changed": bool(plan.changes or pings) or preparation.changed,
+        "changed": bool(plan.changes or secrets) or preparation.changed,
         "jobs": [],
         "unguarded": were_guarded,
         "removed": plan.removed,
@@ -127,11 +127,13 @@ def _about_backups(backups: dict[str, str]) -> Result:
     return {"backup_file": next(iter(backups.values())), "backup_files": backups} if backups else {}
 
 
-def _write(plan: Plan, pings: PingChanges, crontabs: Crontabs, request: Request, back_up_all: bool) -> dict[str, str]:
+def _write(
+    plan: Plan, secrets: SecretChanges, crontabs: Crontabs, request: Request, back_up_all: bool
+) -> dict[str, str]:
     """Returns the backups."""
     wanted = {each.place.path for each in request.wanted if each.backup}
     backups = {before.path: back_up(before) for before, after in plan.changes if back_up_all or before.path in wanted}
-    with pings.around():
+    with secrets.around():
         write_all(crontabs, plan.changes)
     return backups
 
@@ -151,10 +153,8 @@ def _checked_following(plan: Plan, tables: Sequence[Table], may_lack_leaders: bo
     return following
 
 
-def _ping_changes(request: Request, plan: Plan, tables: Sequence[Table]) -> PingChanges:
-    urls_by_name = {wanted.name: wanted.ping_urls for wanted in request.wanted if wanted.ping_urls}
-    wanted = {row: urls_by_name[row.name] for row in plan.rows if row.name in urls_by_name}
-    return PingChanges(wanted, plan.replaced, staying=set(rows_in(tables)) - set(plan.replaced))
+def _secret_changes(request: Request, plan: Plan, tables: Sequence[Table]) -> SecretChanges:
+    return SecretChanges(request.wanted, plan.rows, plan.replaced, staying=set(rows_in(tables)) - set(plan.replaced))
 
 
 def _effects_of_edits(plan: Plan, tables: Sequence[Table]) -> Iterator[str]:

@@ -22,6 +22,7 @@ from .._host.inspect.fleet import is_fleet_job
 from .._host.inspect.probe import STATE_DEPTH, Probe
 from .._host.install import launchers
 from .._host.install.records import last_failure, last_output
+from .._host.install.secret_files import secret_env_of
 from .._model import history, states, ticks
 from .._model.holders import KeyStatus
 from .._model.problems import Problem, Refusal
@@ -173,7 +174,7 @@ def _kind_of(row: Row) -> Kind:
 
 def _shown_variables(row: Row, salt: str) -> dict[str, str]:
     """Hide the secrets. With a salt each has a fingerprint, by which hosts that have that salt can be compared."""
-    variables = variables_of_job(row)
+    variables = {**variables_of_job(row), **secret_env_of(row)}
     for name, value in variables.items():
         if may_be_secret(name, value):
             fingerprint = hmac.new(salt.encode(), os.fsencode(value), "sha256").hexdigest()[:8]

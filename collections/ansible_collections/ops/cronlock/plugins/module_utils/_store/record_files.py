@@ -1,4 +1,4 @@
-"""A job's files on a host: its history, journal and kept output. Each is its user's, so none is trusted."""
+"""A job's files on a host: its history, journal, secrets and kept output. Each is its user's, so none is trusted."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .._model.job import Job
 from .._model.journal import PAGE_SIZE, Journal
 from .._model.options import flags_of, job_of, split_flags
 from .._model.record import TYPE_CHECKING, Record
-from .system import pause
+from .system import pause, variables_in
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 
 LARGEST_HISTORY = 1 << 21
+LARGEST_SECRET = 1 << 21  # Linux gives a program no larger an environment.
 LOCK_ATTEMPTS = 25
 LOCK_PAUSE = 0.002
 MERSENNE_PRIME = 2**61 - 1
@@ -39,6 +40,16 @@ class UntrustedLink(OSError):
 
 def ping_path(state_folder: str, uid: int, job: Job) -> str:
     return f"{state_folder}/{uid}/{record_id(job)}.ping"
+
+
+def env_path(state_folder: str, uid: int, job: Job) -> str:
+    return f"{state_folder}/{uid}/{record_id(job)}.env"
+
+
+def read_secret_env(path: str, uid: int) -> dict[bytes, bytes]:
+    """Raises OSError."""
+    with open(open_own(path, uid, os.O_RDONLY), "rb") as file:
+        return variables_in(file.read(LARGEST_SECRET).split(b"\n")[:-1])
 
 
 def metrics_path(uid: int, job: Job) -> str:

@@ -20,7 +20,7 @@ from ..cron import accounts
 from ..cron.daemon import keep_same_time
 from ..cron.tables import Crontabs
 from ..cron.timezones import why_zone_fails
-from ..install import ping_files, records
+from ..install import records, secret_files
 from .disk import search_for_programs
 from .fleet import by_caller, needs_named_redis
 from .probe import Held, Probe
@@ -43,7 +43,7 @@ def observe(crontabs: Crontabs, tables: Sequence[Table], probe: Probe) -> Observ
         strangers=_strangers(rows, probe),
         stuck=_stuck(rows, probe),
         no_metrics=_failures(rows, records.why_no_metrics),
-        no_ping=_failures(rows, ping_files.why_no_ping),
+        no_ping=_failures(rows, secret_files.why_no_ping),
         missing_programs=search.failures,
         skipped_scripts=list(skipped_scripts(tables)),
         zones_like_crons=_zones_like(crontabs.dialect.zone, tables),
@@ -69,6 +69,7 @@ def _guard_failures(rows: Sequence[Row]) -> dict[Row, Problem]:
     hand_written = [row for row in rows if not row.managed_job]
     failures = _failures(hand_written, _why_not_found)
     failures.update(_failures(rows, why_zone_fails))
+    failures.update(_failures(rows, secret_files.why_no_secret_env))
     entries = [row for row in rows if row.managed_job and row not in failures]
     for caller, group in by_caller(entries).items():
         failure = caller.why_guard_fails(needs_named_redis(group[0]))

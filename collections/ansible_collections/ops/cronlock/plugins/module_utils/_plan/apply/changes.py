@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..._crontab.dialect import BUSYBOX, Dialect
 from ..._crontab.entry import one_for_each_reason, render, render_pauses
 from ..._crontab.table import CRON_D, DISABLED, MARKER, Change, Row, Table
+from ..._crontab.variables import without_secrets
 from ..._model.job import CRONLOCK, Job
 from ..._model.problems import Refusal, about_job, shown
 from ..._model.ticks import fields_of
@@ -147,12 +148,12 @@ def check_fits(written: str, dialect: Dialect) -> None:
 
 
 def _place(match: Match, job: Job, earlier: Sequence[Row], edits: Edits) -> Job:
-    """Returns the job as its entry has it. That keeps the pauses of its `earlier` lines."""
+    """Write its entry, which keeps the pauses of its `earlier` lines. Return the job, with cron's zone."""
     table = match.table
     index = match.line_to_reuse
     if job.follows_ticks and not job.timezone:
         job = job.replace(zone=table.zone_of(table.environment_at(index)))
-    written = render(job)
+    written = render(without_secrets(job))
     with about_job(job.name):
         for name in match.wanted.needs_env:
             if name not in table.environment_at(index):

@@ -10,6 +10,7 @@ from ..._crontab.adopted import is_generated_name
 from ..._crontab.dialect import unescape
 from ..._crontab.faults import meaning_of
 from ..._crontab.table import DISABLED, Row, Table
+from ..._crontab.variables import without_secrets
 from ..._model.job import CRONLOCK, Job
 from ..._model.problems import Refusal, shown
 from .request import Request, Wanted
@@ -242,7 +243,7 @@ def refuse_silent_renames(new_jobs: Sequence[Wanted], unlisted: Sequence[Row]) -
 
 
 def _work_of(job: Job) -> object:
-    return job.user, job.command, job.job_env, job.chdir, job.timezone
+    return job.user, job.command, without_secrets(job).job_env, job.chdir, job.timezone
 
 
 def has_generated_name(row: Row) -> bool:

@@ -14,11 +14,10 @@ from ..._model.job import AUTO, CRONLOCK, Job
 from ..._model.options import DEFAULT_PORT_RANGE, YAML_OPTIONS
 from ..._model.problems import Refusal, shown
 from ..._model.schedule import MINUTE, REBOOT, WORDS
-from ..._model.secrets import looks_secret
 from ..._model.ticks import CATCH_UP_MINUTES
 from . import schedules, values
 from .listing import TIME_FIELDS, WHOLE_SCHEDULES, Options, label_of
-from .values import PingUrls, read_ping, zone_named
+from .values import SecretText, read_ping, zone_named
 
 DEFAULT_SET = "default"
 
@@ -45,7 +44,7 @@ class Wanted:
     job: Job | None = None  # None if it is to be absent. Only a pinned port or key is filled in.
     disabled: bool = False
     port_range: range = range(0)
-    ping_urls: PingUrls | None = None
+    ping_urls: SecretText | None = None
     replaces: tuple[str, ...] = ()
     needs_env: tuple[str, ...] = ()  # The variables that its table must set.
     typed_schedule: str = ""  # With any H, which another name would turn into other times.
@@ -244,11 +243,7 @@ def _schedule(options: Options) -> str:
 
 
 def _warnings(options: Options, job: Job) -> list[str]:
-    warnings = [
-        f"job_env {name} looks like a secret, and every user can see it in the process list: read it from a file"
-        for name, value in job.job_env
-        if value and looks_secret(name)
-    ]
+    warnings: list[str] = []
     if any(name.upper() == "CRON_TZ" for name, value in job.job_env):
         warnings.append("job_env CRON_TZ reaches the job but not cron, so it does not move the schedule: set timezone")
     warnings += (

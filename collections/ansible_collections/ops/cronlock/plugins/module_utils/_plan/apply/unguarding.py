@@ -53,6 +53,7 @@ def _obstacles(row: Row, earlier: Sequence[Row]) -> Iterator[str]:
     options = [name for name in _NEED_A_GUARD if getattr(job, name)]
     if has_month_ends(job.schedule):
         options.append(f"the month end in {shown(job.schedule)}")
+    options += (f"a file for the secret {name} of its job_env" for name in job.secret_env)
     if job.output == QUIET:
         options.append(f"output: {QUIET}")
     if options:

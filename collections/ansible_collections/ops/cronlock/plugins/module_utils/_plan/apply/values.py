@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ..._model.options import HIGHEST_PORT, OPTION_NAMED, BadValue, Count, Kind
+from ..._model.pings import EVENTS, HEALTHCHECKS
 from ..._model.problems import Refusal, shown
 from ..._model.text import parse_switch
 
@@ -21,8 +22,6 @@ _SHORT_SWITCHES = {"y": True, "t": True, "1.0": True, "n": False, "f": False, "0
 _MAY_BE_TURNED_OFF = ("timezone", "catch_up", "retries", "lock_group", "timeout")
 
 LONGEST_URL = 2000
-_EVENTS = ("start", "success", "failure")
-_FOR_EVERY_EVENT = "url"
 _WEB_ADDRESS = re.compile(
     r"https?://([^/?#]*@)?"  # With or without a user and a password
     r"([\w.-]+|\[[0-9a-f:.]+\])(:[0-9]{1,5})?"  # The host and its port
@@ -145,23 +144,21 @@ def _variable(name: str, content: object) -> str:
 
 
 @dataclass(frozen=True)
-class PingUrls:
+class SecretText:
     text: str = field(repr=False)
 
 
-def read_ping(value: object) -> PingUrls | None:
+def read_ping(value: object) -> SecretText | None:
     """None if the job is not to ping."""
     if _is_ping_off(value):
         return None
     if not isinstance(value, dict):
-        return PingUrls(f"{_FOR_EVERY_EVENT}={_url('ping', value)}\n")
+        return SecretText(f"{HEALTHCHECKS}={_url('ping', value)}\n")
     urls = {str(event).strip().lower(): url for event, url in value.items()}
-    if not urls.keys() <= set(_EVENTS):
+    if not urls.keys() <= set(EVENTS):
         raise Refusal("ping has a key other than start, success and failure: correct it")
-    lines = [
-        f"{event}={_url(f'ping.{event}', urls[event])}\n" for event in _EVENTS if not _is_ping_off(urls.get(event))
-    ]
-    return PingUrls("".join(lines)) if lines else None
+    lines = [f"{event}={_url(f'ping.{event}', urls[event])}\n" for event in EVENTS if not _is_ping_off(urls.get(event))]
+    return SecretText("".join(lines)) if lines else None
 
 
 def _is_ping_off(value: object) -> bool:

@@ -9,7 +9,7 @@ from ..._crontab.adopted import locked_work, original
 from ..._crontab.calls import FLOCK, Call
 from ..._crontab.faults import schedule_of
 from ..._crontab.table import Row, describe, listed
-from ..._model.job import SOLO, LockId
+from ..._model.job import SOLO, Job, LockId
 from ..._model.problems import ERROR, Problem
 
 
@@ -103,7 +103,7 @@ def _can_coincide(rows: Sequence[Row]) -> bool:
 def _commands_under_two_locks(rows: Sequence[Row]) -> Iterator[Problem]:
     lines_by_lock: dict[object, dict[LockId | str, Row]] = defaultdict(dict)
     for row in rows:
-        surroundings = (row.managed_job.chdir, row.managed_job.job_env) if row.managed_job else ("", ())
+        surroundings = _surroundings_of(row.managed_job)
         flock = _flock_call(row)
         if row.locks:
             lines_by_lock[row.user, locked_work(row).command, surroundings].setdefault(row.locks[0], row)
@@ -113,6 +113,14 @@ def _commands_under_two_locks(rows: Sequence[Row]) -> Iterator[Problem]:
         if len(lines) > 1:
             message = "run one command under different locks, so it can overlap itself: make them one job"
             yield Problem(f"{listed(list(lines.values()))} {message}", kind="two_locks")
+
+
+def _surroundings_of(job: Job | None) -> tuple[object, ...]:
+    if job is None:
+        return ("", ())
+    if job.secret_env:  # Their values are not in the line, and may be all that tells two jobs apart.
+        return (job.name,)
+    return job.chdir, job.job_env
 
 
 def _flock_call(row: Row) -> Call | None:
