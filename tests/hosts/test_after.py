@@ -1,6 +1,7 @@
 """A job that follows another, and month ends, under real cron."""
 
 import json
+import re
 import time
 from datetime import UTC, datetime
 
@@ -77,6 +78,22 @@ def test_an_upload_never_sends_yesterdays_dump(lab, host, store, guard):
     assert host.read("/shared/uploaded") == f"{TWO}\n"
     upload_at(TWO + 2 * DAY + 60, CRONLOCK_MISSED=f"{TWO + DAY},again")
     assert host.read("/shared/uploaded") == f"{TWO}\n{TWO + DAY}\n"
+
+
+@pytest.mark.parametrize("guard", ["solo", "cronlock"])
+def test_a_wait_that_ends_in_a_run_takes_no_room_in_the_ledger(host, store, modules, guard):
+    modules.cronlock_config(settings={"host": "store", "max_skew": 0}, auth="hunter2")
+    dump, upload = modules.cron_guarded(jobs=[DUMP, UPLOAD], guard=guard)["jobs"]
+    for job, moment in [(upload, TWO), (upload, TWO + DAY), (dump, TWO + DAY), (upload, TWO + DAY + 60)]:
+        launch(host, job, env=clock_at(moment + 2))
+    for job, moment in [(upload, 0), (dump, 0), (upload, 60)]:
+        launch(host, job, env=clock_at(TWO + 2 * DAY + moment + 2))
+    if guard == "solo":
+        stored = host.run("cat /var/lib/cronlock/0/*upload*.history").stdout
+    else:
+        status = host.run("cronlock --status --json upload", env={"CRONLOCK_LEDGER_DEPTH": "9"}).stdout
+        stored = json.loads(status)["locks"][0]["ledgers"][0]["runs"]
+    assert re.findall(r"^outcome=(\w+)", stored, re.M) == ["waited", "ran", "ran"]
 
 
 def test_a_follower_finds_its_leader_after_a_change_of_port_and_user(host, modules):

@@ -161,10 +161,13 @@ def _last_line_of(lines: list[str], outcomes: tuple[Outcome, ...]) -> str:
 def extended(text: str, run: Run) -> str:
     """That history with one more run. It is done at every launch, so it parses no more lines than it must."""
     lines = [line for line in text.split("\n")[:-1] if line.startswith("outcome=")]
-    last = _run_of(lines[-1]) if lines and run.outcome not in (*STARTED_THE_JOB, SUPERSEDED) else None
-    if last and (last.outcome, last.cause, last.is_past) == (run.outcome, run.cause, run.is_past):
+    last = _run_of(lines[-1]) if lines else None
+    is_repeatable = run.outcome not in (*STARTED_THE_JOB, SUPERSEDED)
+    if last and is_repeatable and (last.outcome, last.cause, last.is_past) == (run.outcome, run.cause, run.is_past):
         run = run.replace(started=last.started, count=last.count + 1)
         lines.pop()
+    elif last and last.outcome == WAITED and run.has_started and last.earliest == run.tick:
+        lines.pop()  # The wait is over. With two records for each tick, a ledger would reach back half as far.
     return _bounded([*lines, run.line()[:-1]])
 
 

@@ -102,12 +102,21 @@ local function ledger_of(who)
   return ledger
 end
 
--- Skips in a row share one record, so that they do not push the runs out.
+local function is_wait_for(line, earlier)
+  local is_same_tick = earlier:match('\ttick=%d+') == line:match('\ttick=%d+')
+  local is_same_job = earlier:match('\tjob=.*') == line:match('\tjob=.*')
+  return earlier:find('^outcome=waited') and has_started(line) and is_same_tick and is_same_job
+end
+
+-- Skips in a row share one record, and a run takes the place of its wait, so that neither pushes the runs out.
 local function extended(text, line, entry)
   local lines = lines_in(text)
   local last = lines[#lines] or ''
   if (entry.count or 1) > 1 and last:find('^outcome=skipped') and last:match('\tjob=.*') == line:match('\tjob=.*') then
     line = line:gsub('\tstarted=[%d.]+', last:match('\tstarted=[%d.]+'), 1)
+    table.remove(lines)
+  end
+  while is_wait_for(line, lines[#lines] or '') do
     table.remove(lines)
   end
   table.insert(lines, line)
