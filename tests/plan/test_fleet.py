@@ -28,6 +28,7 @@ def findings(**results):
         ({**MAILER, "retries": 2}, "retries_differs"),
         ({**MAILER, "retry_delay": 0.5}, "retry_delay_differs"),
         ({**MAILER, "lock_group": "db"}, "lock_group_differs"),
+        ({**MAILER, "after": ["dump"]}, "after_differs"),
         ({**MAILER, "release_on_exit": True}, "release_on_exit_differs"),
         ({**MAILER, "redis_server": "", "redis_error": "no answer"}, "redis_down"),
         (LINE, "unguarded_somewhere"),

@@ -203,3 +203,21 @@ def test_a_random_delay_is_judged_by_the_launches(minutes, errors):
     host = PaperHost({"root": f"RANDOM_DELAY={minutes}\n"}, CRONIE)
     host.apply(**BILLING, catch_up="6h")
     assert errors_in(host) == errors
+
+
+@pytest.mark.parametrize("before", [{"rerun_if_lost": True}, {}])
+def test_after_edits_a_line_is_still_launched_while_a_tick_of_its_old_schedule_can_wait(before):
+    host = PaperHost()
+    billing = {"name": "billing", "job": "bill", "catch_up": "2h"}
+    host.apply(**billing, **before, schedule="0 2 * * *")
+    for schedule, hours in [("0 12 * * *", "2-5,12-15"), ("0 14 * * *", "2-5,12-17")]:
+        [row] = host.apply(**billing, rerun_if_lost=True, schedule=schedule).rows
+        assert row.launch_times == f"* {hours} * * *" and problems_in(host) == []
+    assert host.apply(**billing, rerun_if_lost=True, schedule="0 14 * * *").changes == []
+
+
+def test_a_month_end_takes_h_and_catch_up():
+    [row] = PaperHost().apply(name="close", job="x", schedule="H H(1-4) LW * *", catch_up="6h").rows
+    minute, hour, *dates = row.schedule.split()
+    assert dates == ["lw", "*", "*"] and 1 <= int(hour) <= 4
+    assert row.launch_times == f"{int(minute) % 5}-59/5 * * * *"

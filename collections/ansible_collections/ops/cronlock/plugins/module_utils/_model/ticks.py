@@ -6,7 +6,7 @@ from .record import TYPE_CHECKING
 from .schedule import BACKWARDS, DAY, FORWARDS, HOUR, MINUTE, Schedule, ScheduleError, is_at_or_past
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Collection
 
     from .job import Job
 
@@ -99,24 +99,21 @@ class Launches:
         if schedule.is_fixed and len(schedule.times_of_day()) > 1:
             self._minutes.add(0)
 
-    def fields(self) -> str:
+    def fields(self, more_hours: Collection[int] = ()) -> str:
         """The five fields of the job's line."""
         if self._job.is_launched_each_minute:
-            return f"* {self._hours()} * * *"
+            return f"* {_field_of_hours(self.hours().union(more_hours))} * * *"
         if len(self._minutes) == self._step:
             return "* * * * *"
         return ",".join(f"{minute}-59/{self._step}" for minute in sorted(self._minutes)) + " * * * *"
 
-    def _hours(self) -> str:
+    def hours(self) -> set[int]:
         """Those in which a tick can start or turn out to be missed, on a day when the clocks go forward too."""
         reach = int(self._job.late_window) + MISSED_AFTER + MINUTE + HOUR
         if self._job.timezone or reach >= DAY:  # The host's zone may be any, and may change.
-            return "*"
+            return set(range(24))
         spans = (range(start // HOUR, (start + reach) // HOUR + 1) for start in self._schedule.times_of_day())
-        hours = {hour % 24 for span in spans for hour in span}
-        firsts = sorted(hour for hour in hours if hour - 1 not in hours)
-        lasts = sorted(hour for hour in hours if hour + 1 not in hours)
-        return "*" if len(hours) == 24 else ",".join(f"{first}-{last}" for first, last in zip(firsts, lasts))
+        return {hour % 24 for span in spans for hour in span}
 
     def is_first_for(self, tick: int, now: float) -> bool:
         """Whether a launch at `now` is the first that cron makes from that tick on."""
@@ -130,8 +127,14 @@ class Launches:
         return minute * MINUTE
 
 
-def fields_of(job: Job) -> str:
-    """When cron is to launch the job."""
+def _field_of_hours(hours: set[int]) -> str:
+    firsts = sorted(hour for hour in hours if hour - 1 not in hours)
+    lasts = sorted(hour for hour in hours if hour + 1 not in hours)
+    return "*" if len(hours) == 24 else ",".join(f"{first}-{last}" for first, last in zip(firsts, lasts))
+
+
+def fields_of(job: Job, more_hours: Collection[int] = ()) -> str:
+    """When cron is to launch the job. A line that keeps to some hours has `more_hours` too."""
     if not job.is_gated:
         return job.schedule
-    return Launches(job, Schedule(job.schedule)).fields()
+    return Launches(job, Schedule(job.schedule)).fields(more_hours)

@@ -18,7 +18,7 @@ from .edits import moves_of_h
 from .locks import LockAssigner, Network
 from .matching import Match, Matcher, refuse_silent_renames, set_of
 from .request import Request
-from .schedules import risks_to_ticks
+from .schedules import hours_to_keep, risks_to_ticks
 from .takeover import changes_of_meaning, keeps_its_guard_inside, variables_lost
 
 
@@ -164,7 +164,8 @@ def _place(match: Match, job: Job, earlier: Sequence[Row], edits: Edits) -> Job:
         check_fits(written, table.dialect)
         if table.dialect.is_a(BUSYBOX) and job.name.endswith("\\"):
             raise Refusal(f"{BUSYBOX.name} would join its marker to the next line: remove the \\ that ends its name")
-    line = table.head_for(fields_of(job), job.user) + written
+    more_hours = hours_to_keep(earlier) if job.is_launched_each_minute else ()
+    line = table.head_for(fields_of(job, more_hours), job.user) + written
     if match.wanted.disabled:
         line = DISABLED + line
     line = render_pauses(one_for_each_reason(pause for row in earlier for pause in row.pauses)) + line

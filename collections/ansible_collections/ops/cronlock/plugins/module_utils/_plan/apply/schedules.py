@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ from ..._model.job import AUTO, PER_LAUNCH, Job
 from ..._model.problems import Problem, Refusal, shown
 from ..._model.schedule import DAY, FIELDS, HOUR, REBOOT, WORDS, Field, Schedule, ScheduleError
 from ..._model.text import parse_switch
-from ..._model.ticks import TIMEOUT_MARGIN, fields_of
+from ..._model.ticks import TIMEOUT_MARGIN, Launches, fields_of
 
 if TYPE_CHECKING:
     from ..._model.job import Timeout
@@ -63,6 +63,20 @@ def lease_for(job: Job) -> int:
     if job.rerun_if_lost:  # The rerun has to wait for the lease to run out.
         return SHORTEST_LEASE
     return min(max(shortest_gap(schedule) // 2, SHORTEST_LEASE), LONGEST_LEASE)
+
+
+def hours_to_keep(earlier: Iterable[Row]) -> set[int]:
+    """Return those in which a tick of the job's earlier lines may still be waiting. A line never loses any."""
+    hours: set[int] = set()
+    for row in earlier:
+        job = row.managed_job
+        schedule = schedule_of(row.schedule)
+        launches = schedule_of(row.launch_times)
+        if job and job.late_window and schedule:
+            hours |= Launches(job, schedule).hours()
+        if job and job.is_launched_each_minute and launches and row.launch_times.startswith("* "):
+            hours.update(launches.hours)
+    return hours
 
 
 def shortest_gap(schedule: Schedule) -> int:
@@ -164,8 +178,10 @@ def risks_to_ticks(row: Row) -> Iterator[str]:
 def _edits_by_hand(row: Row, job: Job) -> Iterator[str]:
     if schedule_of(job.schedule) is None:
         yield f"its guard cannot tell when it is due from the schedule {job.schedule!r}: run its task again"
+        return
     # Entries of format 2 launch a job with rerun_if_lost as one without, which only delays the rerun.
-    elif meaning_of(row.launch_times) not in map(meaning_of, map(fields_of, (job, job.replace(rerun_if_lost=False)))):
+    fitting = (fields_of(job, hours_to_keep([row])), fields_of(job.replace(rerun_if_lost=False)))
+    if meaning_of(row.launch_times) not in map(meaning_of, fitting):
         yield (
             f"its line starts with {row.launch_times!r}, but its schedule {job.schedule!r} needs cron to launch its "
             f"guard at {fields_of(job)!r}: change the schedule in its task, and run that again"
