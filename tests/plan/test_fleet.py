@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.ops.cronlock.plugins.plugin_utils._audit import page, report
-from ansible_collections.ops.cronlock.plugins.plugin_utils._audit.timeline import Cell, Peak, Timeline
+from ansible_collections.ops.cronlock.plugins.plugin_utils._audit.timeline import Cell, Peak, StartTimes
 
 from support.answers import LINE, MAILER, NOW, RAN, answer, audit_of
 
@@ -79,14 +79,14 @@ def test_skew_is_told_from_a_slow_connection_and_from_the_controllers_own():
 def test_the_timeline_follows_each_hosts_zone():
     tokyo = {**LINE, "utc_offsets": [9 * 3600] * 2}
     hosts = audit_of(a=answer(LINE, LINE), b=answer(tokyo, {**LINE, "enabled": False})).hosts
-    timeline = Timeline(hosts, NOW + 59)
+    timeline = StartTimes(hosts, NOW + 59)
     assert [cell for cell in timeline.total_cells() if cell.starts] == [Cell("23:00", 1), Cell("08:00", 2)]
 
 
 def test_minutes_that_start_the_same_jobs_are_one_peak():
     twice_a_day = {**LINE, "schedule": "7 6,18 * * *"}
     hosts = audit_of(a=answer(twice_a_day, {**twice_a_day, "command": "dump"}), b=answer(twice_a_day, LINE)).hosts
-    assert Timeline(hosts, NOW).peaks() == [Peak(("mail", "dump"), 3, most_on_one_host=2, times=["18:07", "06:07"])]
+    assert StartTimes(hosts, NOW).peaks() == [Peak(("mail", "dump"), 3, most_on_one_host=2, times=["18:07", "06:07"])]
 
 
 def test_a_fleet_job_gathers_its_copies_by_name_key_and_command():

@@ -17,7 +17,7 @@ from .._model.status import tick_to_dict
 from .._model.text import duration
 from .._operations.inspect import facts_of, with_outputs
 from .._operations.pause import JobChoice, PauseResult, pause, resume, wait_for_runs, why_wait_failed
-from .._operations.run import Outcome, Runner
+from .._operations.run import Runner, RunResult
 from .._operations.stop import stop, stop_removed
 from .._operations.verify import verdict
 from .._plan.ticks import ticks_between
@@ -121,7 +121,7 @@ class Commands:
         with suppress(OSError):  # A backfill goes on when its terminal has gone.
             self._errors.line(text, Style.BOLD)
 
-    def _ended(self, outcome: Outcome) -> int:
+    def _ended(self, outcome: RunResult) -> int:
         self._warn(*outcome.warnings)
         if outcome.failure:
             self._errors.line(f"cronctl: {outcome.failure}")

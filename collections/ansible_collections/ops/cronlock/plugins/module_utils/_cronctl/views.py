@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
 from .._model import history, ledger
 from .._model.job import MAIL, Job
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 _PLAIN_STATES = (State.OK, State.NEVER_RUN, State.FAILING)
 _LONGEST_NAME_IN_LIST = 60
 
-_FAILURES: Final = (history.FAILED, history.TIMED_OUT, history.STOPPED, history.LOCK_LOST)
 _SAME_RUN_WITHIN = 2  # Redis times a run by its own clock.
 
 NOTHING = "-"
@@ -175,13 +174,7 @@ def _settings_of(job: Job) -> Iterator[str]:
 
 
 def _history_row(run: history.Run, now: float) -> list[Cell]:
-    is_ordinary = run.outcome in (
-        history.RAN,
-        history.SKIPPED,
-        history.RAN_ELSEWHERE,
-        history.SUPERSEDED,
-        history.WAITED,
-    )
+    is_ordinary = run.outcome in (history.RAN, *history.GAVE_WAY)
     return [
         Cell(moment(run.ended, now)),
         Cell(result_of(run), None if is_ordinary else Style.RED),
@@ -194,7 +187,7 @@ def _history_row(run: history.Run, now: float) -> list[Cell]:
 def show_output(job: JobStatus, only_failure: bool, screen: Screen, remarks: Screen) -> None:
     kept = job.last_failure_output if only_failure else job.last_output
     noun = "failure" if only_failure else "run"
-    latest = history.latest(list(job.runs), _FAILURES if only_failure else history.STARTED_THE_JOB)
+    latest = history.latest(list(job.runs), history.FAILURES if only_failure else history.STARTED_THE_JOB)
     if kept is None:
         raise Refusal(_why_none_is_kept(job, latest, noun))
     is_going = kept.outcome == history.RUNNING
@@ -250,8 +243,7 @@ def relative(epoch: float | None, now: float) -> str:
 
 def moment(epoch: float, now: float) -> str:
     """On the host's clock, and from now."""
-    zones.cron_zone()  # The process was left in some job's zone.
-    on_the_clock = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(min(epoch, LATEST_TIME)))
+    on_the_clock = time.strftime("%Y-%m-%d %H:%M:%S %Z", zones.on_hosts_clock(min(epoch, LATEST_TIME)))
     return f"{on_the_clock}, {relative(epoch, now)}"
 
 

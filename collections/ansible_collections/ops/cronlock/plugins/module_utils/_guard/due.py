@@ -209,11 +209,9 @@ def _brought_up_to_date(
     """Return the journal, ending in the job's present schedule. A task notes that, but not a change of the zone."""
     journal = found or Journal()
     if files is None or not (job.is_gated or job.has_one_run_a_period):
-        return (
-            journal
-            if job.is_managed and journal.spans
-            else journal.replace(spans=(span_of(job.replace(schedule=timing.text), 0),))
-        )
+        if job.is_managed and journal.spans:
+            return journal
+        return journal.replace(spans=(span_of(job.replace(schedule=timing.text), 0),))
     if caller != CRON and journal.spans and journal.spans[-1].is_off:
         return journal
     is_on_time = caller == CRON and (not job.is_gated or timing.is_first_launch(job))

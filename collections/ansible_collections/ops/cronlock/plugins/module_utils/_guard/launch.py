@@ -61,7 +61,7 @@ class Launch:
         if isinstance(answer, NotDue):
             return self._stand_back(answer)
         if isinstance(answer, Denied):
-            return self._skip(answer)
+            return skip(self._context, answer)
         self._may_run_again = answer.may_run_again
         if due.caller == CRON and due.tick and self._job.tells_of_missed_ticks:
             self._tell_of_missed_ticks()
@@ -258,9 +258,6 @@ class Launch:
         reason = denied.reason()
         denied = denied.replace(reason=lambda: reason, is_noted=True, cause=history.OTHER_JOB)
         self._lock.give_back(_record_of(self._context, denied))
-        return self._skip(denied)
-
-    def _skip(self, denied: Denied) -> int:
         return skip(self._context, denied)
 
 

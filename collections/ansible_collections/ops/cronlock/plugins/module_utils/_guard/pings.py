@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 
 LARGEST_FILE = 1 << 16
-_ORDINARY_SKIPS = (history.SKIPPED, history.RAN_ELSEWHERE, history.SUPERSEDED)
 
 
 class Pinger:
@@ -41,7 +40,7 @@ class Pinger:
 
     def end(self, run: history.Run, tail: Tail | None) -> None:
         may_have_run_elsewhere = run.cause == history.DOUBT and self._job.guard == CRONLOCK
-        if run.outcome in _ORDINARY_SKIPS or may_have_run_elsewhere or run.cause == history.HALT:
+        if run.outcome in history.GAVE_WAY or may_have_run_elsewhere or run.cause == history.HALT:
             return
         tail = tail or Tail()
         has_succeeded = run.outcome == history.RAN

@@ -24,9 +24,6 @@ if TYPE_CHECKING:
     from .pings import Pinger
 
 
-_ORDINARY = (history.RAN, history.SKIPPED, history.RAN_ELSEWHERE, history.SUPERSEDED)
-
-
 class Reporter:
     def report(self, run: history.Run, fleet_skips: int | None) -> None:
         """`fleet_skips` are the skips in a row as the lock counts them, if it does."""
@@ -46,7 +43,7 @@ class Syslog(Reporter):
             line += f" attempts={run.attempts}"
         if run.note:
             line += f" note={run.note!r}"
-        syslog(self._job.guard, INFO if run.outcome in _ORDINARY else WARNING, line)
+        syslog(self._job.guard, INFO if run.outcome in (history.RAN, *history.GAVE_WAY) else WARNING, line)
 
 
 class History:

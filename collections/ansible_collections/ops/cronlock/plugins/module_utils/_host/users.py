@@ -80,6 +80,12 @@ def can_act_as(user: str) -> bool:
     return user_exists(user) and (is_root() or uid_of(user) == os.geteuid())
 
 
+@lru_cache(maxsize=None)
+def can_enter(user: str, folder: str) -> bool:
+    """Only the user can tell: on NFS, root may be the one who is kept out."""
+    return run(["/bin/sh", "-c", 'cd "$0"', folder], user=user).succeeded
+
+
 def run(
     argv: Sequence[str],
     stdin: str = "",

@@ -38,9 +38,11 @@ MISSED: Final = "missed"
 SUPERSEDED: Final = "superseded"
 WAITED: Final = "waited"  # For a job that it follows.
 RUNNING: Final = "running"  # Only kept output has it, until its run has ended.
-STARTED_THE_JOB: Final = (RAN, FAILED, TIMED_OUT, STOPPED, LOCK_LOST)
+FAILURES: Final = (FAILED, TIMED_OUT, STOPPED, LOCK_LOST)
+STARTED_THE_JOB: Final = (RAN, *FAILURES)
 COULD_NOT_START: Final = (PORT_TAKEN, REDIS_DOWN, MISSED)
-OUTCOMES: Final = (*STARTED_THE_JOB, *COULD_NOT_START, SKIPPED, RAN_ELSEWHERE, SUPERSEDED, WAITED, RUNNING)
+GAVE_WAY: Final = (SKIPPED, RAN_ELSEWHERE, SUPERSEDED, WAITED)  # As a guard is meant to.
+OUTCOMES: Final = (*STARTED_THE_JOB, *COULD_NOT_START, *GAVE_WAY, RUNNING)
 
 # What kept a job from starting, where that decides what becomes of its tick.
 OTHER_JOB: Final = "other_job"  # It had the lock, or the group's.

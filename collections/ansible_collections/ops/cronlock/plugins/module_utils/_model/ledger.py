@@ -190,9 +190,9 @@ class Ledger:
         tick = self.tick(latest)
         if tick.outcome == SUPERSEDED:
             tick = self.tick(self.start_in_period(latest, self.timeline.mark(latest)) or latest)
-        return (
-            None if tick.outcome == RAN else f"job {self.job.name!r} has not succeeded for its tick of {utc(tick.tick)}"
-        )
+        if tick.outcome == RAN:
+            return None
+        return f"job {self.job.name!r} has not succeeded for its tick of {utc(tick.tick)}"
 
     def _tick_of(self, named: int | None, started: float) -> int:
         """Return the tick of a run. A guard that is not told its schedule runs whatever is due."""
@@ -253,12 +253,10 @@ class Ledger:
         # Whatever kept one launch from starting it, a later one may have, unless the lock has been held ever since.
         if not holder and ((last and last.cause == history.DOUBT) or self._is_in_doubt(tick, span)):
             return UNKNOWN, "no run is on record, but records of that time may be lost"
-        if last and last.cause in (history.PAST_RUN, history.HALT):
-            return (
-                (PAUSED, last.note)
-                if last.cause == history.HALT
-                else (MISSED, "a run for an earlier tick had its lock")
-            )
+        if last and last.cause == history.HALT:
+            return PAUSED, last.note
+        if last and last.cause == history.PAST_RUN:
+            return MISSED, "a run for an earlier tick had its lock"
         earlier_run = self._run_at(tick, self.evidence.runs)
         was_skipped = last is not None and last.outcome == history.SKIPPED and not last.cause and not rival_run
         if was_skipped or (earlier_run and not earlier_run.is_past) or (holder and not holder.is_past):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .job import AUTO, CRONLOCK, GUARDS, KEEP, MAIL, QUIET, SOLO, Job
 from .record import TYPE_CHECKING
+from .schedule import DAY
 from .text import parse_number, parse_switch, printable
 
 if TYPE_CHECKING:
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 
 UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
-DAY = 86400
 YEAR = 366 * DAY
 HIGHEST_PORT = 65535
 DEFAULT_PORT_RANGE = "62000-64999"

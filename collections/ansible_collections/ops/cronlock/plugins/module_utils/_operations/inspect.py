@@ -196,8 +196,7 @@ def _utc_offsets(zone: str, now: float) -> tuple[int, int]:
 
 @lru_cache(maxsize=None)
 def _name_of_hosts_zone() -> str:
-    zones.cron_zone()
-    return os.path.realpath("/etc/localtime").partition("zoneinfo/")[2] or time.tzname[0]
+    return os.path.realpath("/etc/localtime").partition("zoneinfo/")[2] or zones.on_hosts_clock(time.time()).tm_zone
 
 
 def forecasts(crontabs: Crontabs, tables: Sequence[Table]) -> dict[Row, Forecast]:

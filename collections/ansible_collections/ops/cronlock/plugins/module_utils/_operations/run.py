@@ -41,7 +41,7 @@ class TickIsTaken(Refusal):
 
 
 @dataclass
-class Outcome:
+class RunResult:
     exit_code: int = 0  # Of the first run that failed.
     has_started: bool = False
     ticks: list[Tick] = field(default_factory=list)  # Those that were run, or would be, as they are now.
@@ -63,11 +63,11 @@ class Runner:
             raise Refusal(f"only root can run a job of {self._row.user}", BECOME)
         self._streams = streams
         self._check_mode = check_mode
-        self._outcome = Outcome()
+        self._outcome = RunResult()
         self._is_interrupted = False
         self.facts = self._first_facts = facts_of(self._row, tables, history.MOST_LINES)
 
-    def run_without_tick(self) -> Outcome:
+    def run_without_tick(self) -> RunResult:
         facts = self.facts
         present = None if facts.why_disabled or facts.holder else states.present_tick(facts.ledger)
         if present and present.outcome == ledger.WAITING:
@@ -83,14 +83,14 @@ class Runner:
             self._outcome.has_started = self._outcome.exit_code != EXIT_CODES[facts.job.guard].not_run
         return self._outcome
 
-    def run_missed(self) -> Outcome:
+    def run_missed(self) -> RunResult:
         tick = None if self.facts.why_disabled else latest_missed(self.facts.ledger)
         if tick is None:
             found = states.judge(self.facts)
             raise Refusal(f"{self._job} has no missed tick to run. Its state is {found.state.value}: {found.reason}")
         return self._run_one(tick, "")
 
-    def run_tick(self, typed: object, again: bool) -> Outcome:
+    def run_tick(self, typed: object, again: bool) -> RunResult:
         self._require_ledger()
         with about_job(self._row.name):
             tick = tick_named(self.facts.ledger, typed)
@@ -100,7 +100,7 @@ class Runner:
             raise TickIsTaken(cause, _RUN_AGAIN, tick)
         return self._run_one(tick, AGAIN if again else "")
 
-    def backfill(self, since: object, until: object, with_failed: bool) -> Outcome:
+    def backfill(self, since: object, until: object, with_failed: bool) -> RunResult:
         self._require_ledger()
         with about_job(self._row.name):
             gap = gap_between(self.facts.ledger, since, until)
@@ -134,7 +134,7 @@ class Runner:
                 cause = f"ticks that {kind} are left out ({len(ticks)}, from {self.time_of(ticks[0])})"
                 self._outcome.warnings.append(Problem(cause, fix, self._job))
 
-    def _run_one(self, tick: Tick, again: str) -> Outcome:
+    def _run_one(self, tick: Tick, again: str) -> RunResult:
         if self._check_mode:
             self._outcome.ticks = [tick]
             return self._outcome

@@ -61,6 +61,11 @@ def cron_zone(name: str = "") -> Zone:
     return offset_at
 
 
+def on_hosts_clock(epoch: float) -> time.struct_time:
+    _select("")
+    return time.localtime(epoch)
+
+
 def _select(name: str) -> None:
     os.environ.pop("TZ", None)
     if name:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils._model.history import Run
@@ -140,11 +140,15 @@ def paused_jobs(hosts: Sequence[Host], now: float) -> Iterator[Problem]:
 
 
 def merge_own_problems(hosts: Sequence[Host]) -> Iterator[Problem]:
+    return each_once({host.name: _problems_of_host(host) for host in hosts})
+
+
+def each_once(problems_by_host: Mapping[str, Iterable[Problem]]) -> Iterator[Problem]:
     """A problem that fifty hosts share is listed once."""
     hosts_with: dict[Problem, list[str]] = defaultdict(list)
-    for host in hosts:
-        for problem in dict.fromkeys(_problems_of_host(host)):
-            hosts_with[problem].append(host.name)
+    for host, problems in problems_by_host.items():
+        for problem in dict.fromkeys(problems):
+            hosts_with[problem].append(host)
     for problem, names in hosts_with.items():
         yield replace(problem, hosts=tuple(names))
 

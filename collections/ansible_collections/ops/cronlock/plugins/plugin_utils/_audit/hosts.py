@@ -22,7 +22,6 @@ class ClockOffset:
 @dataclass(frozen=True, eq=False)
 class Host:
     name: str  # As the inventory names it.
-    cron: str
     clock_offset: ClockOffset | None
     guarded: Sequence[JobStatus]
     unguarded: Sequence[JobStatus]
@@ -54,7 +53,6 @@ def _answer(host: str, result: Json) -> Host:
     about = result["host"]
     return Host(
         name=host,
-        cron=about["cron"],
         clock_offset=ClockOffset(*about["clock_offset"]) if "clock_offset" in about else None,
         guarded=[JobStatus.from_dict(job, host) for job in result["jobs"]],
         unguarded=[JobStatus.from_dict(job, host) for job in result["unguarded"]],

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from ansible.module_utils.parsing.convert_bool import boolean
@@ -14,6 +13,7 @@ from ...module_utils._model.problems import ERROR, Problem, Refusal
 from ...module_utils._model.status import Kind
 from ...module_utils._plan.apply.request import DEFAULT_SET
 from .._job_lists import MAIN_LIST, MERGE, is_omitted, list_names
+from .compare import each_once
 from .hosts import Host
 
 NOT_APPLIED = "not_applied"
@@ -64,14 +64,7 @@ def listing_of(variables: Mapping[str, Any], fill_in: Callable[[Any], Any]) -> L
 
 
 def compare_with_inventory(hosts: Sequence[Host], listings: Listings) -> Iterator[Problem]:
-    """A problem that fifty hosts share is listed once."""
-    hosts_with: dict[Problem, list[str]] = defaultdict(list)
-    for host in hosts:
-        if host.name in listings:
-            for problem in dict.fromkeys(_differences(host, listings[host.name])):
-                hosts_with[problem].append(host.name)
-    for problem, names in hosts_with.items():
-        yield replace(problem, hosts=tuple(names))
+    return each_once({host.name: _differences(host, listings[host.name]) for host in hosts if host.name in listings})
 
 
 def is_listed_for_several(name: str, listings: Listings) -> bool:

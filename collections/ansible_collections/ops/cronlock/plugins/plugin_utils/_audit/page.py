@@ -22,7 +22,7 @@ from .fleet_jobs import hosts_of
 from .prospects import candidates_headline
 from .report import Report
 from .rows import JobRow, count_states, marks_of, recent_ticks, rows_of, verdict_of
-from .timeline import Timeline
+from .timeline import StartTimes
 
 _PROBLEMS_IN_VIEW = 6  # So that the first screen still has room for the worst jobs.
 
@@ -44,7 +44,7 @@ def render(report: Report) -> str:
         problems_in_view=_PROBLEMS_IN_VIEW,
         rows=rows,
         states=count_states(rows),
-        timeline=Timeline(report.hosts, report.time),
+        timeline=StartTimes(report.hosts, report.time),
         style=Markup(_read("page.css")),
         script=Markup(script),
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),

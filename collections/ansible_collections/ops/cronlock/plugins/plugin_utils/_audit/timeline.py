@@ -39,7 +39,7 @@ class Peak:
     times: list[str]
 
 
-class Timeline:
+class StartTimes:
     def __init__(self, hosts: Sequence[Host], now: int) -> None:
         self._start = now // HOUR * HOUR
         self._jobs = [job for host in hosts for job in host.jobs_worst_first if job.is_enabled]

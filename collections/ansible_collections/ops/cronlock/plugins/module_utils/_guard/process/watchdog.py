@@ -189,11 +189,8 @@ class Watchdog:
     def _handle_signals(self, numbers: bytes) -> None:
         if STOP_SIGNAL in numbers:
             self._begin_stop(STOPPED)
-            if self._reason in (
-                None,
-                TIMED_OUT,
-                SIGNALLED,
-            ):  # It was being stopped already, and would have had another attempt.
+            # If it was being stopped already, it would have had another attempt.
+            if self._reason in (None, TIMED_OUT, SIGNALLED):
                 self._reason = STOPPED
         elif signal.SIGTERM in numbers:
             self._forward(signal.SIGTERM)

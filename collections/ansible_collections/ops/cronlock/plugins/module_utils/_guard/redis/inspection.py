@@ -13,13 +13,14 @@ from ..._model.errors import GuardError, RedisTrouble
 from ..._model.holders import LEDGER_DEPTH, KeyStatus
 from ..._model.keys import key_behind, keys_of
 from ..._model.record import Record
+from ..._model.schedule import DAY
 from ..._model.text import aligned, duration, parse_number, printable, utc
 from ..._store.settings import UNNAMED_REDIS, Settings
 from ..._store.system import NEVER, clock, say
 from . import scripts
 from .lease import Lease
 from .link import Link
-from .messages import DAY, DAYS_KEPT, Acquired, Prepared, Renewed, ServerFacts, Status, expect, new_request
+from .messages import DAYS_KEPT, Acquired, Prepared, Renewed, ServerFacts, Status, expect, new_request
 from .trouble import is_denied_by_acl
 
 # Someone is waiting for these, so they do not retry for as long as a job would.

@@ -10,6 +10,7 @@ from ..._model.errors import GuardError, RedisTrouble
 from ..._model.holders import TICKS_SHOWN, Holder, KeyStatus
 from ..._model.journal import RUNNING
 from ..._model.record import TYPE_CHECKING, Record
+from ..._model.schedule import DAY
 from ..._model.text import printable
 
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     Kind = Literal["tick", "plain", "now", "group"]
     Expected = TypeVar("Expected", bound="Reply")
 
-DAY = 86400
 DAYS_KEPT = 400
 DAYS_KEPT_WITHOUT_NAME = 7  # A hand-written line's key may be new each day.
 LONGEST_COMMAND = 300

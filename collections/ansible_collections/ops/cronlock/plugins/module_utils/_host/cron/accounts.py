@@ -13,9 +13,8 @@ from functools import lru_cache
 from ..._crontab.dialect import CRONIE, DEBIAN, Dialect
 from ..._crontab.table import Row
 from ..._model.problems import Problem
+from ..._model.schedule import DAY
 from .. import files, users
-
-_DAY = 86400
 
 _FOLDERS = ("/etc/pam.d", "/usr/lib/pam.d", "/usr/etc/pam.d")
 _MODULE_FOLDERS = ("/lib*/security", "/lib/*/security", "/usr/lib*/security", "/usr/lib/*/security")
@@ -44,7 +43,7 @@ def why_cron_refuses(row: Row) -> Problem | None:
         return None  # An unknown user is reported with the faults of the line.
     if dialect.is_a(CRONIE):
         home = row.environment.get("HOME") or account.pw_dir
-        if users.can_act_as(row.user) and not _can_enter(row.user, home):
+        if users.can_act_as(row.user) and not users.can_enter(row.user, home):
             return Problem(
                 f"cronie starts no job of {row.user}, who cannot enter the home {home}", "create it, or set HOME=/"
             )
@@ -60,12 +59,6 @@ def why_cron_refuses(row: Row) -> Problem | None:
         f"cron starts no job of {row.user}, as PAM refuses the account ({verdict})",
         f"look at `chage -l {row.user}`, and at the rules in /etc/pam.d/{service}",
     )
-
-
-@lru_cache(maxsize=None)
-def _can_enter(user: str, folder: str) -> bool:
-    # Only the user can tell: on NFS, root may be the one who is kept out.
-    return users.run(["/bin/sh", "-c", 'cd "$0"', folder], user=user).succeeded
 
 
 @lru_cache(maxsize=None)
@@ -93,7 +86,7 @@ def _why_expired(user: str) -> Problem | None:
     if len(fields) < 8:
         return None  # A directory's user may have no entry.
     changed_on, longest_age, expires_on = (int(fields[index] or -1) for index in (2, 4, 7))
-    today = time.time() // _DAY
+    today = time.time() // DAY
     if 0 <= expires_on <= today:
         return Problem("it has expired")
     if changed_on == 0 or (changed_on > 0 and 0 <= longest_age < today - changed_on):

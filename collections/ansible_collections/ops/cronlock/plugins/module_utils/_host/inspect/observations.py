@@ -111,12 +111,9 @@ def _stuck(rows: Sequence[Row], probe: Probe) -> dict[Row, Problem]:
         state = probe.state_of(row)
         skips = probe.skips_in_a_row(row)
         if isinstance(state, Held) and not state.holder.is_original and probe.is_stuck(row, state.holder):
-            cure = (
-                f"; {row.managed_job.cure_for_leftovers}"
-                if row.managed_job and state.holder.phase == IN_BACKGROUND
-                else ""
-            )
-            holder = f"it is held by {state.holder}{cure}"
+            holder = f"it is held by {state.holder}"
+            if row.managed_job and state.holder.phase == IN_BACKGROUND:
+                holder += f"; {row.managed_job.cure_for_leftovers}"
             stuck[row] = Problem(f"{skips} runs in a row were skipped, and {holder}")
     return stuck
 

@@ -20,6 +20,7 @@ def link(following: Following, check_mode: bool) -> bool:
     """Return whether that changes anything."""
     is_changed = False
     readers: dict[Row, set[int]] = defaultdict(set)
+    visitors: dict[str, set[int]] = defaultdict(set)  # Of each user's folder.
     for row in following.followers:
         leaders = following.leaders_of(row)
         if journals.is_ours_to_write(row):
@@ -27,10 +28,10 @@ def link(following: Following, check_mode: bool) -> bool:
         for leader in leaders:
             if users.uid_of(row.user) not in (0, users.uid_of(leader.user)):
                 readers[leader].add(users.uid_of(row.user))
+                visitors[leader.user].add(users.uid_of(row.user))
     for leader, uids in readers.items():
-        in_its_folder = {uid for other in readers if other.user == leader.user for uid in readers[other]}
         if journals.is_ours_to_write(leader):
-            is_changed |= _open_to(leader, uids, in_its_folder, check_mode)
+            is_changed |= _open_to(leader, uids, visitors[leader.user], check_mode)
     return is_changed
 
 

@@ -7,7 +7,6 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from typing import NamedTuple
 
 from ..._crontab.table import Row
@@ -61,9 +60,9 @@ class MetricsFile(NamedTuple):
         return os.path.basename(self.path)
 
     def is_ready(self) -> bool:
-        """An alert cannot fire for a job that has no series, so an empty file will not do."""
+        """An alert cannot fire for a job that has no series, so only a disabled job's file may be empty."""
         status = self.status()
-        return status is not None and (status.st_size > 0 or _is_disabled(self.row))
+        return status is not None and (status.st_size > 0 or self.row.is_disabled)
 
     def status(self) -> os.stat_result | None:
         """None unless the file is there, and one that the job's guard would write in."""
@@ -81,7 +80,7 @@ class MetricsFile(NamedTuple):
         try:
             record_files.lock_briefly(fd)
             # What a launch has written, even a moment ago, stays.
-            if os.fstat(fd).st_size == 0 and not _is_disabled(self.row):
+            if os.fstat(fd).st_size == 0 and not self.row.is_disabled:
                 os.pwrite(fd, self._series().encode(errors="replace"), 0)
         finally:
             os.close(fd)
@@ -95,7 +94,7 @@ class MetricsFile(NamedTuple):
             fd = record_files.open_own(self.name, users.uid_of(self.user), os.O_RDWR, folder=folder)
         try:
             record_files.lock_briefly(fd)  # Before the history is read, so that a launch's later word stands.
-            if _is_disabled(self.row):
+            if self.row.is_disabled:
                 os.ftruncate(fd, 0)
                 return
             old = os.pread(fd, record_files.LARGEST_HISTORY, 0)
@@ -227,7 +226,7 @@ def metrics_out_of_reach(rows: Iterable[Row]) -> list[str]:
 def why_no_metrics(row: Row) -> Problem | None:
     """For verification: why an alert could not fire for this job, if it asks for metrics."""
     file = _metrics_file(row)
-    if file is None or _is_disabled(row) or not users.can_act_as(row.user):
+    if file is None or row.is_disabled or not users.can_act_as(row.user):
         return None
     if file.is_ready():
         return _why_out_of_reach(file)
@@ -263,17 +262,12 @@ def forget_metrics(before: Iterable[Row], after: Iterable[Row]) -> list[str]:
 
 def _why_out_of_reach(file: MetricsFile) -> Problem | None:
     folder = os.path.dirname(file.path)
-    if users.uid_of(file.user) == os.geteuid() or not users.can_act_as(file.user) or _can_enter(file.user, folder):
+    if users.uid_of(file.user) == os.geteuid() or not users.can_act_as(file.user) or users.can_enter(file.user, folder):
         return None
     return Problem(
         f"{file.user} cannot enter metrics_dir {folder}, so their jobs will look overdue",
         "run chmod o+x on it, and on the folders above it",
     )
-
-
-@lru_cache(maxsize=None)
-def _can_enter(user: str, folder: str) -> bool:
-    return users.run(["/bin/sh", "-c", 'cd "$0"', folder], user=user).succeeded
 
 
 def _advice(place: HistoryFolder | MetricsFile, error: OSError) -> str:
@@ -304,11 +298,6 @@ def _with_success_due(old: bytes, new: bytes) -> bytes:
     kept = [line for line in old.splitlines() if line and not _SUCCESS_DUE.match(line)]
     due = [line for line in new.splitlines() if _SUCCESS_DUE.match(line)]
     return b"".join(line + b"\n" for line in kept + due)
-
-
-def _is_disabled(row: Row) -> bool:
-    """Nobody expects it to run. A paused job is different: an alert shows that it was forgotten."""
-    return row.is_disabled
 
 
 def owner_of(path: str) -> int | None:

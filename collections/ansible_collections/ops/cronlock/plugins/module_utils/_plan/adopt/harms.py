@@ -145,7 +145,9 @@ def rewriter_of(row: Row) -> str | None:
 @lru_cache(maxsize=32)
 def _writer_of_file(table: Table) -> str | None:
     """In a user's table these tools leave others' lines alone, whatever its header says."""
-    for line in () if table.owner else table.lines:
+    if table.owner:
+        return None
+    for line in table.lines:
         if line.strip() and (not line.startswith("#") or line.startswith(MARKER)):
             break
         header = _FILE_HEADER.search(line)
