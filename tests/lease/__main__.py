@@ -7,9 +7,11 @@ from collections import Counter
 from lab.redis_servers import RedisServer
 from lease.catch_up_model import CatchingUpFleet
 from lease.changes_model import ChangingFleet
+from lease.following_model import FollowedFleet
 from lease.model import Fleet
 from lease.walks import BrokenPromise, explore
 
+MODELS = [Fleet, CatchingUpFleet, ChangingFleet, FollowedFleet]
 LAUNCHES_BETWEEN_REPORTS = 10_000
 
 
@@ -24,7 +26,7 @@ def main() -> None:
         while tally["launches"] < options.launches:
             goal = min(tally["launches"] + LAUNCHES_BETWEEN_REPORTS, options.launches)
             try:
-                explore([Fleet, CatchingUpFleet, ChangingFleet], server.client, options.seed, goal, tally)
+                explore(MODELS, server.client, options.seed, goal, tally)
             except BrokenPromise as broken:
                 broken.shorten(server.client)
                 raise SystemExit(f"seed {options.seed}, after {tally['launches']} launches: {broken}") from None

@@ -51,10 +51,11 @@ class Run:
 
 class ChangingFleet:
     STEPS = 60
+    REDIS_KEYS = KEYS
     CONFIGURATIONS: ClassVar = {"catches_up": [False, True, True], "reruns": either}
 
     def __init__(self, client, tally: Counter):
-        self.redis = TimedRedis(client)
+        self.redis = TimedRedis(client, self.REDIS_KEYS)
         self.tally = tally
         self.runs = []
         self.eras = {}  # Of each host.
@@ -176,7 +177,7 @@ class ChangingFleet:
             return self.end(run, fate)
 
         was_cut_off = host.is_cut_off
-        host.launch(work, **variables)
+        host.launch(host.job, work, **variables)
         host.is_cut_off = was_cut_off
         return made
 
@@ -203,7 +204,7 @@ class ChangingFleet:
         elif meanwhile == "a pause":
             self.give_order(others[0], "pause")
         elif meanwhile == "a flush":
-            self.redis.client.delete(*KEYS)
+            self.redis.client.delete(*self.redis.keys)
             self.note_loss()
         lock.renew()  # Assumed: a holder is the first to ask after a loss.
         if meanwhile == "a backfill" and self.backfills:
@@ -290,7 +291,7 @@ class ChangingFleet:
         self.give_order(self.hosts[place], order)
 
     def give_order(self, host, order):
-        host.tell_redis(order)
+        host.tell_redis(host.job, order)
         self.order, self.knowing = order, {"Redis", host.name}
 
     def has_heard(self, host):
@@ -357,7 +358,7 @@ class ChangingFleet:
             self.redis.fail_over(latest(self.snapshots, pick))
             self.note_loss()
         else:
-            self.redis.client.delete(*KEYS)
+            self.redis.client.delete(*self.redis.keys)
             self.note_loss()
         self.redis.pass_time(LONGEST_SETTLING_MS)
 

@@ -21,11 +21,13 @@ from ansible_collections.ops.cronlock.plugins.module_utils._guard.starting impor
 from ansible_collections.ops.cronlock.plugins.module_utils._model import evidence
 from ansible_collections.ops.cronlock.plugins.module_utils._model.errors import GuardError
 from ansible_collections.ops.cronlock.plugins.module_utils._model.job import Job
+from ansible_collections.ops.cronlock.plugins.module_utils._model.keys import keys_of
 from ansible_collections.ops.cronlock.plugins.module_utils._model.ledger import Ledger
 from ansible_collections.ops.cronlock.plugins.module_utils._model.pauses import event_of
 from ansible_collections.ops.cronlock.plugins.module_utils._model.timeline import followed_by
 from ansible_collections.ops.cronlock.plugins.module_utils._store import system, zones
-from ansible_collections.ops.cronlock.plugins.module_utils._store.record_files import JobFiles
+from ansible_collections.ops.cronlock.plugins.module_utils._store.layout import Layout
+from ansible_collections.ops.cronlock.plugins.module_utils._store.record_files import JobFiles, Leader
 from ansible_collections.ops.cronlock.plugins.module_utils._store.settings import Settings
 
 from lease.timed_redis import LEASE_MS
@@ -47,7 +49,10 @@ class Link:
     def run(self, script, keys, request, seconds=0, deadline=0):
         if self._host.is_cut_off:
             raise Unreachable("no route to Redis")
-        return parse_reply(json.dumps(self._host.redis.send(script, request.as_dict())).encode())
+        reply = self._host.redis.send(script, request.as_dict(), (keys.lock, keys.state))
+        return parse_reply(json.dumps(reply).encode())
+
+    run_with_retries = run
 
     def with_retries(self, attempt, deadline):
         return attempt()
@@ -75,16 +80,22 @@ class Host:
     def __init__(self, redis, folder, original=None):
         self.redis, self.name = redis, folder.name
         self.job = original and original.job
+        self.follower = original and original.follower
         self.is_cut_off = False
-        self._folder = folder
+        self._layout = Layout(str(folder))
         if original:
-            shutil.copytree(original._folder, folder)
+            shutil.copytree(original._layout.state, self._layout.state)
         else:
-            (folder / str(os.geteuid())).mkdir(parents=True)
+            os.makedirs(f"{self._layout.state}/{os.geteuid()}")
+        if self.follower:
+            self._note_leader()
 
     @property
     def files(self):
-        return JobFiles(str(self._folder), os.geteuid(), self.job)
+        return self.files_of(self.job)
+
+    def files_of(self, job):
+        return JobFiles(self._layout.state, os.geteuid(), job)
 
     def apply(self, name, replaces, schedule, **options):
         """What cron_guarded does to the job's records."""
@@ -100,22 +111,39 @@ class Host:
                 lambda found: found.replace(spans=followed_by(found.spans, span)).with_former_names(replaces, name)
             )
         if not self.is_cut_off:
-            self.tell_redis()
+            self.tell_redis(self.job)
 
-    def tell_redis(self, action=None):
+    def apply_follower(self, schedule):
+        options = {"schedule": schedule, "zone": "UTC", "after": (self.job.name,)}
+        self.follower = Job(guard="cronlock", name="upload", key="follower", job_set="model", **options)
+        with self._as_this_host():
+            span = zones.span_of(self.follower, time.time())
+            self.files_of(self.follower).journal.update(
+                lambda found: found.replace(spans=followed_by(found.spans, span))
+            )
+        self._note_leader()
+        if not self.is_cut_off:
+            self.tell_redis(self.follower)
+
+    def _note_leader(self):
+        leader = Leader(uid=os.geteuid(), job=self.job.replace(program=self._layout.program("cronlock")))
+        self.files_of(self.follower).leaders.update(lambda text: leader.line())
+
+    def tell_redis(self, job, action=None):
         """What a task does last, and with an action what `cronctl pause --fleet` and `resume --fleet` do."""
-        journal, name = self.files.journal.read(), self.job.name
+        files = self.files_of(job)
+        journal, name = files.journal.read(), job.name
         with self._as_this_host():
             request = new_request(SETTINGS, name=name, ledger=name, formerly=journal.formerly).replace(
                 spans="".join(span.line() for span in journal.spans),
-                pauses=self.files.pauses.read(),
+                pauses=files.pauses.read(),
                 event=event_of(action, None, self.name) if action else "",
             )
-            self.files.remember_pauses(Link(self).run(scripts.PREPARE, None, request).pauses)
+            files.remember_pauses(Link(self).run(scripts.PREPARE, keys_of(SETTINGS.prefix, job.key), request).pauses)
 
-    def launch(self, work, **variables):
+    def launch(self, job, work, **variables):
         """`work` stands for the job. It is given its tick and its lock, and returns an Ending."""
-        job, files, folder = self.job, self.files, str(self._folder)
+        files, folder = self.files_of(job), self._layout.state
         with self._as_this_host() as patch:
             patch.setattr(launch, "Keeper", lambda context, orphaned: Keeper(context.lock, work))
             timing = timing_of(job)
@@ -137,7 +165,8 @@ class Host:
             journal = self.files.journal.read()
             own = evidence.on_host(self.job, zones.timeline_of(journal.spans), journal, self.files.log(journal))
             own = own.replace(pause_log=self.files.pauses.read())
-            status = Link(self).run(scripts.STATUS, None, new_request(SETTINGS).replace(depth=DEPTH)).key
+            keys = keys_of(SETTINGS.prefix, self.job.key)
+            status = Link(self).run(scripts.STATUS, keys, new_request(SETTINGS).replace(depth=DEPTH)).key
             is_rival = lambda name: self.job.pinned  # noqa: E731
             return Ledger(
                 evidence.with_fleet(own, status, journal.former_names, is_rival, DEPTH, time.time()), time.time()

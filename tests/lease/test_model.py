@@ -3,10 +3,12 @@
 from collections import Counter
 
 import pytest
+from ansible_collections.ops.cronlock.plugins.module_utils._model.ledger import Ledger
 
 from lease import timed_redis
 from lease.catch_up_model import CatchingUpFleet
 from lease.changes_model import ChangingFleet
+from lease.following_model import FollowedFleet
 from lease.model import Fleet
 from lease.walks import BrokenPromise, explore
 
@@ -41,6 +43,7 @@ CASES = {
         "launches while paused",
         "ledger entries compared",
     ],
+    FollowedFleet: ["launches that wait for a leader", "runs after a leader"],
 }
 # The Lua that is replaced, what takes its place, and what the model must say.
 BREAKAGES = {
@@ -115,3 +118,12 @@ def test_the_model_sees_a_broken_script(client, monkeypatch, name):
     monkeypatch.setattr(timed_redis, "text_of", lambda script: text_of(script).replace(right, wrong))
     with pytest.raises(BrokenPromise, match=f"^.*({complaint})"):
         explore([CatchingUpFleet if name in BREAKAGES else ChangingFleet], client, SEED, LAUNCHES, Counter())
+
+
+@pytest.mark.parametrize(
+    "answer, complaint", [(None, "before its leader"), ("no", "follower's tick is lost|never runs")]
+)
+def test_the_model_sees_a_follower_that_misreads_its_leader(client, monkeypatch, answer, complaint):
+    monkeypatch.setattr(Ledger, "why_not_to_follow", lambda ledger, moment: answer)
+    with pytest.raises(BrokenPromise, match=f"^.*({complaint})"):
+        explore([FollowedFleet], client, SEED, LAUNCHES, Counter())

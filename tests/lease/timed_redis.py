@@ -12,6 +12,7 @@ from ansible_collections.ops.cronlock.plugins.module_utils._store.settings impor
 LOCK = keys_of("cronlock.", "job").lock
 STATE = keys_of("cronlock.", "job").state
 KEYS = (LOCK, STATE)
+FOLLOWERS_KEYS = keys_of("cronlock.", "follower").lock, keys_of("cronlock.", "follower").state
 LEASE_MS = 20_000
 RELEASE_SECONDS = 100
 START_MS = 1_800_000_000_000
@@ -74,8 +75,9 @@ class Snapshot:
 
 
 class TimedRedis:
-    def __init__(self, client):
+    def __init__(self, client, keys=KEYS):
         self._client = client
+        self.keys = keys
         self._unaged_ms = 0  # The next script takes them off the keys' lives, which spares a round trip.
         self.now = START_MS
         self._started_at = START_MS - 3_600_000
@@ -83,23 +85,25 @@ class TimedRedis:
         self.overhear = lambda script, request, reply: None
         self._replid = 1
         self._earlier_replid = 0
-        client.delete(*KEYS)
+        client.delete(*keys)
 
     @property
     def client(self):
         if self._unaged_ms:
-            run_lua(self._client, (AGE,), KEYS, [self._take_unaged_ms()])
+            run_lua(self._client, (AGE,), self.keys, [self._take_unaged_ms()])
         return self._client
 
     @property
     def seconds(self):
         return self.now // 1000
 
-    def send(self, script, request):
+    def send(self, script, request, keys=KEYS):
         """A script takes a millisecond."""
         self.pass_time(1)
-        reply = self._evaluate(AGE, script, KEYS, request)
-        self.overhear(script, request, reply)
+        only_aged = [key for key in self.keys if key not in keys]
+        reply = self._evaluate(AGE, script, (*keys, *only_aged), request)
+        if keys == KEYS:
+            self.overhear(script, request, reply)
         return reply
 
     def what_if(self, script, request):
@@ -114,7 +118,7 @@ class TimedRedis:
         self._unaged_ms += ms
 
     def snapshot(self):
-        dumps = {key: (self.client.pttl(key), self._dump(key)) for key in KEYS if self.client.exists(key)}
+        dumps = {key: (self.client.pttl(key), self._dump(key)) for key in self.keys if self.client.exists(key)}
         return Snapshot(self.now, dumps)
 
     def restart(self, snapshot):
@@ -138,7 +142,7 @@ class TimedRedis:
 
     def _come_back_with(self, snapshot):
         self._replid += 1
-        self.client.delete(*KEYS)
+        self.client.delete(*self.keys)
         for key, (ttl, dump) in snapshot.keys.items():
             self.client.restore(key, max(ttl, 0), dump)
         self._unaged_ms = self.now - snapshot.taken_at
