@@ -111,6 +111,19 @@ def test_a_lost_run_starts_again_though_its_job_was_renamed_meanwhile(client):
     assert [run.outcome for run in fleet.runs] == ["lost", "ran"]
 
 
+def test_a_new_host_does_not_follow_an_old_success_when_redis_has_lost_the_schedules(client):
+    fleet = FollowedFleet(client, Counter())
+    fleet.configure(catches_up=False, reruns=False, followers_hour=18)
+    fleet.day_goes_by(order=[0], fate="ran", meanwhile="nothing")
+    fleet.redis_fails(pick=0, how="flush")
+    fleet.cron_is_down(rounds=4)  # The leader misses a day.
+    fleet.host_is_replaced(place=2, original=None)
+    fleet.operator_names_a_tick_that_ran(place=0, pick=0, is_again=True, fate="ran")
+    fleet.cron_is_down(rounds=1)
+    fleet.round_comes(order=[2], fate="ran", meanwhile="nothing", is_first_cut_off=False)
+    assert (len(fleet.runs), fleet.followers_runs) == (2, [])
+
+
 @pytest.mark.parametrize("name", BREAKAGES | BREAKAGES_OF_THE_LEDGER)
 def test_the_model_sees_a_broken_script(client, monkeypatch, name):
     right, wrong, complaint = (BREAKAGES | BREAKAGES_OF_THE_LEDGER)[name]

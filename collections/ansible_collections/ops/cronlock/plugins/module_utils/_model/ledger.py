@@ -184,12 +184,17 @@ class Ledger:
 
     def why_not_to_follow(self, moment: int) -> str | None:
         """Return why a follower's tick at that moment may not start, unless this job's latest by then has run."""
-        latest = next((tick for tick in self.moments() if tick <= moment), None)
-        if latest is None:
+        listed = next((tick for tick in self.moments() if tick <= moment), None)
+        if listed is None:
             return f"job {self.job.name!r} has had no tick by then"
+        latest, span = listed, None
+        if self.timeline.spans and self.timeline.latest(moment) is None:
+            # Before the schedules on record, a tick that did not run is not listed. It counts all the same.
+            span = self.timeline.spans[0]
+            latest = max(listed, self.timeline.latest_of(span, moment) or listed)
         tick = self.tick(latest)
-        if tick.outcome == SUPERSEDED:
-            tick = self.tick(self.start_in_period(latest, self.timeline.mark(latest)) or latest)
+        if tick.outcome == SUPERSEDED or latest != listed:
+            tick = self.tick(self.start_in_period(latest, self.timeline.mark(latest, span)) or latest)
         if tick.outcome == RAN:
             return None
         return f"job {self.job.name!r} has not succeeded for its tick of {utc(tick.tick)}"
