@@ -101,12 +101,13 @@ def test_a_run_that_could_not_tell_redis_of_its_end_does_not_hide_the_loss_of_th
     assert [run.outcome for run in tick.runs] == ["ran", "lock_lost"]
 
 
-def test_a_lost_run_starts_again_though_its_job_was_renamed_meanwhile(client):
+@pytest.mark.parametrize("is_cut_off", [False, True])
+def test_a_lost_run_starts_again_though_its_job_was_renamed_meanwhile(client, is_cut_off):
     fleet = ChangingFleet(client, Counter())
     fleet.configure(catches_up=True, reruns=True)
     fleet.cron_is_down(rounds=3)
     fleet.round_comes(order=[0], fate="host crashes", meanwhile="nothing", is_first_cut_off=False)
-    fleet.operator_edits("name", pick=0, reaches=[1], is_cut_off=False)
+    fleet.operator_edits("name", pick=0, reaches=[1], is_cut_off=is_cut_off)
     fleet.cron_comes_again(place=1, fate="ran", meanwhile="nothing")
     assert [run.outcome for run in fleet.runs] == ["lost", "ran"]
 

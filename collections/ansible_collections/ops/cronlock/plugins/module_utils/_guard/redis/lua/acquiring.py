@@ -233,9 +233,9 @@ end
 """
 
 CATCHING_UP = """
--- All the names that a job has had share its ledger.
+-- All the names that a job has had share its ledger. Redis may hear of the caller's only now.
 local function is_callers_name(name)
-  return name == caller.name or (name ~= '' and (ledger_named(name) or false) == ledger_named(caller.ledger))
+  return name == caller.name or (name ~= '' and (ledger_named(name) or false) == ledger_of(caller))
 end
 
 local function is_lost(tick)
