@@ -1,6 +1,7 @@
 """The promises of the lease, under random faults. __main__.py is the long mode."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from ansible_collections.ops.cronlock.plugins.module_utils._model.ledger import Ledger
@@ -110,6 +111,19 @@ def test_a_lost_run_starts_again_though_its_job_was_renamed_meanwhile(client, is
     fleet.operator_edits("name", pick=0, reaches=[1], is_cut_off=is_cut_off)
     fleet.cron_comes_again(place=1, fate="ran", meanwhile="nothing")
     assert [run.outcome for run in fleet.runs] == ["lost", "ran"]
+
+
+def test_a_day_whose_record_is_lost_has_no_second_run_thirty_hours_later_in_another_zone(client):
+    fleet = ChangingFleet(client, Counter())
+    fleet.configure(catches_up=False, reruns=False)
+    fleet.job = replace(fleet.job, hour=0, timezone="Asia/Dhaka")
+    fleet.rollout_goes_on(reaches=[0, 1], is_cut_off=False)
+    fleet.day_goes_by(order=[0], fate="ran", meanwhile="nothing")
+    fleet.redis_fails(pick=0, how="flush")
+    fleet.job = replace(fleet.job, hour=18, timezone="America/Regina")
+    fleet.rollout_goes_on(reaches=[0, 1], is_cut_off=False)
+    fleet.day_goes_by(order=[1], fate="ran", meanwhile="nothing")
+    assert len(fleet.runs) == 1
 
 
 def test_a_new_host_does_not_follow_an_old_success_when_redis_has_lost_the_schedules(client):

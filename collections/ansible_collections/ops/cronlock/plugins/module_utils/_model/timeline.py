@@ -176,15 +176,18 @@ class Timeline:
 
     def rivals_of(self, tick: int, span: Span) -> list[int]:
         """Return the ticks of other schedules in the period of that one."""
-        rivals = []
+        rivals = set()
         for other in self.spans:
             if other.is_off or other.times == span.times:
                 continue
-            for near in (self.latest_of(other, tick - 1), self.next_of(other, tick)):
-                is_its_tick = near and _span_at(self.spans, near) is other
-                if near and is_its_tick and share_period(self.mark(tick, span), self.mark(near, other)):
-                    rivals.append(near)
-        return rivals
+            # An hour is the same in every zone, but a day is the one that has the same date there.
+            same_wall_time = tick + self.zone_of(span)(tick) - self.zone_of(other)(tick)
+            for moment in (tick, same_wall_time):
+                for near in (self.latest_of(other, moment), self.next_of(other, moment)):
+                    is_its_tick = near and near != tick and _span_at(self.spans, near) is other
+                    if near and is_its_tick and share_period(self.mark(tick, span), self.mark(near, other)):
+                        rivals.add(near)
+        return sorted(rivals)
 
     def latest_of(self, span: Span, moment: float) -> int | None:
         """By that span's schedule, whatever its dates."""
