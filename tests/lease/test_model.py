@@ -113,6 +113,19 @@ def test_a_lost_run_starts_again_though_its_job_was_renamed_meanwhile(client, is
     assert [run.outcome for run in fleet.runs] == ["lost", "ran"]
 
 
+def test_a_person_can_run_a_tick_again_whose_third_loss_no_launch_has_yet_seen(client):
+    fleet = ChangingFleet(client, Counter())
+    fleet.configure(catches_up=True, reruns=True)
+    fleet.cron_is_down(rounds=3)
+    fleet.round_comes(order=[0], fate="host crashes", meanwhile="nothing", is_first_cut_off=False)
+    for place in (1, 2):
+        fleet.cron_comes_again(place, fate="host crashes", meanwhile="nothing")
+    fleet.operator_names_a_tick_that_ran(place=0, pick=0, is_again=True, fate="ran")
+    fleet.cron_comes_again(place=1, fate="ran", meanwhile="nothing")
+    assert [run.outcome for run in fleet.runs] == ["lost", "lost", "lost", "ran"]
+    assert [tick.outcome for tick in fleet.hosts[2].ledger().ticks()] == ["ran"]
+
+
 def test_a_day_whose_record_is_lost_has_no_second_run_thirty_hours_later_in_another_zone(client):
     fleet = ChangingFleet(client, Counter())
     fleet.configure(catches_up=False, reruns=False)

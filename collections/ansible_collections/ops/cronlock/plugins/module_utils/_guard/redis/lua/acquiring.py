@@ -432,7 +432,7 @@ end
 if not request.is_asked_for and not request.is_probe and has_started_afresh_since(request.tick) then
   return once_settled(unproven)
 end
-if is_rerun and is_last_chance_of(stored('open_token')) then
+if is_rerun and is_last_chance_of(stored('open_token')) and not request.is_again then
   return once_settled(give_tick_up)
 end
 return once_settled(grant)
