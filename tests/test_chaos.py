@@ -375,6 +375,27 @@ def test_a_ledger_may_say_unknown_only_of_what_a_fault_has_erased():
     assert accepted(ran(0, job=LOCAL), wipes=[Wipe("web2", 100, 101)], outages=flush) == {"ran"}
 
 
+def test_after_a_wipe_a_history_begins_only_when_a_run_has_ended():
+    launches = [ran(0, job=LOCAL, seconds=70), skipped(1, job=LOCAL), ran(2, job=LOCAL)]
+
+    def judged(outcomes):
+        reading = Reading(
+            LOCAL, "web1", began=10**6, ended=10**6, outcomes=dict(zip((0, 60, 120), outcomes, strict=True))
+        )
+        return found(*launches, wipes=[Wipe("web1", -20, -10)], readings=[reading])
+
+    assert judged(["ran", "unknown", "ran"]) == []
+    assert judged(["ran", "skipped", "unknown"]) == ["wrong_ledger"]
+
+
+def test_a_host_that_has_left_a_tick_to_a_person_need_not_run_it_when_its_clock_goes_back():
+    flush = [Outage(100, 101, ends_proof=True)]
+    unproven = skipped(0, job=BILLING, late=300, after_tick=300)
+    set_back = skipped(0, job=BILLING, late=600, has_wrong_clock=True)
+    assert found(unproven, set_back, outages=flush) == []
+    assert found(unproven, replace(set_back, host="web2", disk="web2"), outages=flush) == ["lost_tick"]
+
+
 @pytest.mark.parametrize("redis", plan.REDIS_FAULTS)
 def test_a_seed_fixes_a_plan_with_every_fault_in_it(redis):
     def planned(seed):

@@ -434,11 +434,20 @@ class Checker:
     def _has_proof(self, launch, launches):
         if launch.is_fleet and self._is_redis_newer_than_tick(launch):
             return False
-        if launch.is_named or not launch.after_tick:
+        if launch.is_named:
             return True
+        if not launch.after_tick:
+            return not self._was_left_to_a_person(launch, launches)
         if launch.has_wrong_clock:  # Its tick may be older than what is remembered.
             return False
         return not (launch.is_fleet and self._is_in_doubt(launch.tick, launch.gone, launches, self._proof_losses()))
+
+    def _was_left_to_a_person(self, launch, launches):
+        """Whether its host had given the tick up, before its clock was set back to the tick's own minute."""
+        if not (launch.has_wrong_clock and launch.job.catch_up):
+            return False
+        late = (each for each in launches if (each.disk, each.tick) == (launch.disk, launch.tick) and each.after_tick)
+        return any(each.gone < launch.began and not self._has_proof(each, launches) for each in late)
 
     def _is_redis_newer_than_tick(self, launch):
         """For a server with no append-only file. Its uptime is real, and so seldom as long as a faked delay."""
@@ -455,8 +464,9 @@ class Checker:
         for loss in losses:
             key = launches[0].lock, loss.start
             if key not in self._doubts:
-                runs = (each.run.start for each in launches if each.run and each.began > loss.end and not each.struck)
-                begun = min(runs, default=math.inf)
+                runs = (each for each in launches if each.run and each.began > loss.end and not each.struck)
+                # Redis hears of a run at its start, and a host's history at its end.
+                begun = min((each.run.start if each.is_fleet else each.gone for each in runs), default=math.inf)
                 clocks = (each.clock for each in launches if each.gone >= loss.start and each.began <= begun)
                 self._doubts[key] = begun, max(clocks, default=0)
             begun, until = self._doubts[key]
