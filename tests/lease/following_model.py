@@ -30,6 +30,7 @@ class FollowedFleet(ChangingFleet):
     def configure(self, catches_up, reruns, followers_hour):
         self.followers_hour = followers_hour
         self.followers_runs = []
+        self.trusted = set()  # The follower's ticks that have had a launch on time, since the last loss.
         super().configure(catches_up, reruns)
 
     def apply(self, host):
@@ -53,15 +54,18 @@ class FollowedFleet(ChangingFleet):
         has_run = any(run.tick == due for run in self.followers_runs)
         is_released = self.has_leader_succeeded(host, due)
         must_run = is_released and not has_run and not host.is_cut_off and self.is_undisturbed(host, due)
+        if self.redis.seconds < due + 60 and not host.is_cut_off:
+            self.trusted.add(due)
         self.tally["launches that wait for a leader"] += not is_released and not has_run
 
         def work(tick, lock):
             assert tick == due, "a follower runs for a wrong tick"
             assert is_released, "a follower starts before its leader has succeeded"
             # Assumed: a launch that is on time trusts a Redis that has lost the claim of another host.
-            is_on_time = self.redis.seconds < tick + 60
             for earlier in (run for run in self.followers_runs if run.tick == tick):
-                assert is_on_time and earlier.is_forgotten and earlier.host is not host, "a follower runs twice"
+                assert tick in self.trusted and earlier.is_forgotten and earlier.host is not host, (
+                    "a follower runs twice"
+                )
             self.followers_runs.append(FollowersRun(tick, host))
             self.tally["runs after a leader"] += 1
             return Ending(exit_code=0)
@@ -83,11 +87,13 @@ class FollowedFleet(ChangingFleet):
     def is_undisturbed(self, host, moment):
         """Whether Redis has the whole truth about the leader's tick, and knows that the follower's is free."""
         tick = latest_tick(self.eras[host], moment)[0]
-        is_plain = all(run.outcome == "ran" and run.is_heard for run in self.runs_of(tick))
-        return is_plain and self.lost_at is None and self.has_one_schedule() and not self.job.renames
+        is_plain = all(run.outcome == "ran" and run.is_heard and not run.is_forgotten for run in self.runs_of(tick))
+        is_free = self.lost_at is None or moment in self.trusted
+        return is_plain and is_free and self.has_one_schedule() and not self.job.renames
 
     def note_loss(self):
         super().note_loss()
+        self.trusted.clear()
         for run in self.followers_runs:
             run.is_forgotten = True
 

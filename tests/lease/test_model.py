@@ -139,6 +139,23 @@ def test_a_day_whose_record_is_lost_has_no_second_run_thirty_hours_later_in_anot
     assert len(fleet.runs) == 1
 
 
+@pytest.mark.parametrize("how", ["flush", "failover"])
+@pytest.mark.parametrize("is_lost_again", [False, True])
+def test_a_loss_of_data_costs_a_follower_its_tick_only_if_it_comes_after_that_tick(client, how, is_lost_again):
+    fleet = FollowedFleet(client, Counter())
+    fleet.configure(catches_up=False, reruns=False, followers_hour=6)
+    fleet.cron_is_down(rounds=3)
+    fleet.redis_fails(pick=0, how=how)
+    fleet.begin_round()
+    fleet.launch_follower(fleet.hosts[0])  # It is on time, and its leader has yet to run.
+    fleet.redis_saves()
+    ChangingFleet.cron_launches(fleet, fleet.hosts[1])
+    if is_lost_again:
+        fleet.redis_fails(pick=0, how=how)
+    fleet.follower_comes_again(place=1, is_cut_off=False)
+    assert len(fleet.followers_runs) == (0 if is_lost_again else 1)
+
+
 def test_a_new_host_does_not_follow_an_old_success_when_redis_has_lost_the_schedules(client):
     fleet = FollowedFleet(client, Counter())
     fleet.configure(catches_up=False, reruns=False, followers_hour=18)

@@ -67,7 +67,10 @@ end
 local function has_proof(tick_text)
   local tick = tonumber(tick_text)
   local since = proof_since()
-  return tick ~= nil and since ~= nil and since < tick * 1000 and not may_be_pushed_out(tick)
+  if tick == nil or since == nil or may_be_pushed_out(tick) then
+    return false
+  end
+  return since < tick * 1000 or stored('proof_tick') == tick_text .. ' ' .. stored('proof_since')
 end
 """
 
@@ -83,6 +86,16 @@ local function keep_proof()
     save({proof_since = proof_since() or present, proof_server = incarnation(), proof_durable = is_durable()})
   end
   save({whole_since = whole, whole_for = stored('proof_since')})
+end
+
+-- Another host may have run the tick on time, just before this server started with a snapshot or with nothing.
+local function has_started_afresh_since(tick)
+  local uptime = tonumber(info('server', 'uptime_in_seconds'))
+  if tick == '' or not uptime or uptime < 0 or info('persistence', 'aof_enabled') ~= '0' then
+    return false
+  end
+  -- Uptime is in whole seconds, so it may be up to one too high.
+  return request.host_time - (uptime - 1) * 1000 > tick * 1000
 end
 """
 
@@ -261,16 +274,6 @@ end
 local function is_settled(tick)
   local may_be_its_run = run.token ~= '' and stored('tick') == tick
   return not may_be_its_run and not is_open(tick)
-end
-
--- Another host may have run the tick on time, just before this server started with a snapshot or with nothing.
-local function has_started_afresh_since(tick)
-  local uptime = tonumber(info('server', 'uptime_in_seconds'))
-  if tick == '' or not uptime or uptime < 0 or info('persistence', 'aof_enabled') ~= '0' then
-    return false
-  end
-  -- Uptime is in whole seconds, so it may be up to one too high.
-  return request.host_time - (uptime - 1) * 1000 > tick * 1000
 end
 
 -- A run without --schedule claims nothing. If one has begun since the tick, assume that it was for the tick.

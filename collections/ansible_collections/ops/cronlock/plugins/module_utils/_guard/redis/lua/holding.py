@@ -244,6 +244,14 @@ if request.closes > stored_number(closed) or stored_number(closed) * 1000 > requ
   save({[closed] = request.closes})
 end
 
+-- A launch that is on time needs no proof. If it must wait for another job, it passes that on to the later launches.
+if request.note ~= '' then
+  keep_proof()
+  if not request.is_late and not has_started_afresh_since(request.tick) then
+    save({proof_tick = request.tick .. ' ' .. stored('proof_since')})
+  end
+end
+
 -- Each host finds that the tick has to wait for another job, and the first records it.
 local waited = 'waited:' .. ledger_of(cjson.decode(request.holder))
 if request.note ~= '' and stored(waited) ~= request.tick .. request.note and not is_claimed(request.tick) then
