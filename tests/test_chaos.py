@@ -396,6 +396,17 @@ def test_a_host_that_has_left_a_tick_to_a_person_need_not_run_it_when_its_clock_
     assert found(unproven, replace(set_back, host="web2", disk="web2"), outages=flush) == ["lost_tick"]
 
 
+def test_a_host_that_takes_redis_for_newer_than_a_tick_may_doubt_the_ticks_before():
+    restart = [Outage(-300, -299, is_afresh=True)]
+    refused = skipped(20, job=BILLING, late=-1300, after_tick=300)  # Its clock is faked, and Redis's uptime is not.
+
+    def judged(host):
+        reading = Reading(BILLING, host, began=10**6, ended=10**6, outcomes={0: "unknown", 1200: "unknown"})
+        return found(refused, outages=restart, readings=[reading])
+
+    assert (judged("web1"), judged("web2")) == ([], ["wrong_ledger"])
+
+
 @pytest.mark.parametrize("redis", plan.REDIS_FAULTS)
 def test_a_seed_fixes_a_plan_with_every_fault_in_it(redis):
     def planned(seed):

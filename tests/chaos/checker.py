@@ -324,6 +324,10 @@ class Checker:
             if not ran and not self._has_proof(launch, launches):
                 yield "unknown"
         yield from self._outcomes_after_a_loss(reading, tick, ran, launches)
+        # On faked clocks, a host can believe in a restart after a later tick, and so in a loss.
+        later = (each for each in launches if each.tick > tick and each.disk == reading.disk and each.is_fleet)
+        if not ran and any(each.gone < reading.began and self._is_redis_newer_than_tick(each) for each in later):
+            yield "unknown"
 
     def _outcomes_of_run(self, launch):
         if launch.run.end is not None:
