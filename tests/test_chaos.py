@@ -407,6 +407,18 @@ def test_a_host_that_takes_redis_for_newer_than_a_tick_may_doubt_the_ticks_befor
     assert (judged("web1"), judged("web2")) == ([], ["wrong_ledger"])
 
 
+def test_a_rerun_needs_proof_even_in_the_minute_of_its_tick():
+    launches = crashed("vanish", DUMP), skipped(0, "web2", DUMP, late=100)
+    assert found(*launches) == ["lost_tick"]
+    assert found(*launches, outages=[Outage(-10, -9, ends_proof=True)]) == []
+
+
+def test_a_backfill_of_a_tick_whose_day_the_campaign_does_not_know_may_supersede_another():
+    refused = daily(skipped(360), "Tuesday", 6)
+    assert found(replace(daily(ran(0), "", 0), command=("backfill",)), refused) == []
+    assert found(replace(daily(ran(0), "Monday", 0), command=("backfill",)), refused) == ["missed_tick"]
+
+
 @pytest.mark.parametrize("redis", plan.REDIS_FAULTS)
 def test_a_seed_fixes_a_plan_with_every_fault_in_it(redis):
     def planned(seed):

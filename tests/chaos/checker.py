@@ -275,7 +275,11 @@ class Checker:
         """Whether another tick of its day has started or may have. The same tick can be of two days, in two zones."""
         if not launch.day:
             return False
-        rivals = {each.tick for each in launches if each.day == launch.day} - {launch.tick}
+        # A backfill can run a tick that cron never came by on its host, and that has no day on record.
+        undated = {each.tick for each in launches if each.run and not each.day}
+        rivals = {each.tick for each in launches if each.day == launch.day}
+        rivals |= {tick for tick in undated if abs(tick - launch.tick) < WIDEST_DAY}
+        rivals.discard(launch.tick)
         if any(each.tick in rivals and each.began <= launch.gone and self._may_have_started(each) for each in launches):
             return True
         is_edited = launch.is_fleet and launch.is_edited
@@ -440,7 +444,7 @@ class Checker:
             return False
         if launch.is_named:
             return True
-        if not launch.after_tick:
+        if not launch.after_tick and not _would_be_a_rerun(launch, launches):
             return not self._was_left_to_a_person(launch, launches)
         if launch.has_wrong_clock:  # Its tick may be older than what is remembered.
             return False
@@ -565,6 +569,11 @@ def _is_owed_a_rerun(ran):
         return False
     is_first_loss = ran[0].run.end is None and ran[0].run.attempt == 1
     return is_first_loss and list(ran[0].struck) in (["lose_host"], ["vanish"], ["reboot"])
+
+
+def _would_be_a_rerun(launch, launches):
+    earlier = (each for each in launches if each.tick == launch.tick and each.gone < launch.began)
+    return launch.job.rerun_if_lost and any(each.run for each in earlier)
 
 
 def _spans(outage, launch):
